@@ -1,0 +1,93 @@
+"""Voxel grids and their place in the patient. Points are LPS millimetres."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Points = NDArray[np.float64]
+Shape = tuple[int, int, int]
+Box = tuple[slice, slice, slice]
+
+# Positive x is the patient's left, positive y the back and positive z the head.
+X, Y, Z = 0, 1, 2
+
+
+def as_shape(sizes: ArrayLike) -> Shape:
+    i, j, k = np.asarray(sizes, dtype=int).tolist()
+    return i, j, k
+
+
+def as_box(start: ArrayLike, stop: ArrayLike) -> Box:
+    i, j, k = map(slice, as_shape(start), as_shape(stop))
+    return i, j, k
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A block of voxels indexed [i, j, k]. Whole indices are voxel centres; axes may be oblique or sheared."""
+
+    shape: Shape
+    index_to_lps: NDArray[np.float64]
+
+    @classmethod
+    def upright(cls, shape: ArrayLike, spacing_mm: ArrayLike, centre: ArrayLike = (0, 0, 0)) -> Grid:
+        """A grid whose axes run to the patient's left, back and head."""
+        steps = np.broadcast_to(np.asarray(spacing_mm, dtype=float), 3)
+        affine = np.diag([*steps, 1.0])
+        affine[:3, 3] = np.asarray(centre) - steps * (np.asarray(shape) - 1) / 2
+        return cls(as_shape(shape), affine)
+
+    @property
+    def axes(self) -> NDArray[np.float64]:
+        """One step along each index, as columns."""
+        return self.index_to_lps[:3, :3]
+
+    @property
+    def spacing_mm(self) -> NDArray[np.float64]:
+        return np.asarray(np.linalg.norm(self.axes, axis=0))
+
+    def to_mm(self, ijk: ArrayLike) -> Points:
+        return np.asarray(np.asarray(ijk) @ self.axes.T + self.index_to_lps[:3, 3])
+
+    def to_index(self, points: ArrayLike) -> NDArray[np.float64]:
+        return np.asarray((np.asarray(points) - self.index_to_lps[:3, 3]) @ np.linalg.inv(self.axes).T)
+
+    def depth_mm(self, points: ArrayLike) -> NDArray[np.float64]:
+        """How far each point lies inside the grid's nearest face; negative outside."""
+        ijk = self.to_index(points)
+        voxels = np.minimum(ijk + 0.5, np.array(self.shape) - 0.5 - ijk)
+        return np.asarray((voxels / np.linalg.norm(np.linalg.inv(self.axes), axis=1)).min(axis=-1))
+
+    def corners(self) -> Points:
+        """The eight outer corners."""
+        return self.to_mm(list(itertools.product(*((-0.5, size - 0.5) for size in self.shape))))
+
+    def upright_cover(self, spacing_mm: float, multiple: int = 1) -> Grid:
+        """The smallest upright grid that holds this one, with each size a multiple of `multiple`.
+
+        It shares this grid's centre, so it does not depend on the order or direction of the stored axes.
+        """
+        corners = self.corners()
+        blocks = np.ceil(np.ptp(corners, axis=0) / (spacing_mm * multiple) - 1e-3)
+        return Grid.upright(np.maximum(blocks, 1) * multiple, spacing_mm, corners.mean(axis=0))
+
+    def cropped(self, box: Box) -> Grid:
+        """The part inside `box`, whose ends may lie beyond this grid's."""
+        affine = self.index_to_lps.copy()
+        affine[:3, 3] = self.to_mm([part.start for part in box])
+        return Grid(as_shape([part.stop - part.start for part in box]), affine)
+
+    def coarsened(self, factors: ArrayLike) -> Grid:
+        """The grid of blocks of `factors` voxels; the last block on an axis may overhang."""
+        steps = np.broadcast_to(np.asarray(factors, dtype=float), 3)
+        affine = self.index_to_lps @ np.diag([*steps, 1.0])
+        affine[:3, 3] = self.to_mm((steps - 1) / 2)
+        return Grid(as_shape(np.ceil(np.array(self.shape) / steps)), affine)
+
+    def index_to_index(self, other: Grid) -> NDArray[np.float64]:
+        """The 4 x 4 map from this grid's indices to those of `other`."""
+        return np.asarray(np.linalg.inv(other.index_to_lps) @ self.index_to_lps)

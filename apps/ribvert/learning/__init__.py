@@ -1,0 +1,1 @@
+"""The training loop and the weights store that every model uses."""

@@ -1,0 +1,1 @@
+"""Rib segmentation, tracing and counting."""

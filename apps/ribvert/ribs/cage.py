@@ -1,0 +1,42 @@
+"""What the rib model finds in one scan."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ribvert.imaging.geometry import Grid, Points
+from ribvert.ribs.names import LABELS, Side
+
+Numbering = Literal["both", "first_pair", "twelfth_pair", "unanchored"]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Rib:
+    """One rib. `number` is None for an extra (cervical or thirteenth) rib and for one that cannot be counted."""
+
+    side: Side
+    number: int | None
+    centerline: Points  # from the spine outwards
+    extra: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"rib_{self.side}_{self.number or ('extra' if self.extra else 'unnumbered')}"
+
+    @property
+    def value(self) -> int:
+        """This rib's value in the label map."""
+        return LABELS[self.name]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RibCage:
+    """The left ribs and then the right, each from head to foot, and their masks on the scan's own grid."""
+
+    ribs: tuple[Rib, ...]
+    numbering: Numbering
+    label_map: NDArray[np.uint8]
+    grid: Grid
+    warnings: tuple[str, ...] = ()
