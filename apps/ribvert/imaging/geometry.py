@@ -14,6 +14,7 @@ Box = tuple[slice, slice, slice]
 
 # Positive x is the patient's left, positive y the back and positive z the head.
 X, Y, Z = 0, 1, 2
+RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])  # and back
 
 
 def as_shape(sizes: ArrayLike) -> Shape:
@@ -40,6 +41,31 @@ class Grid:
         affine = np.diag([*steps, 1.0])
         affine[:3, 3] = np.asarray(centre) - steps * (np.asarray(shape) - 1) / 2
         return cls(as_shape(shape), affine)
+
+    @classmethod
+    def from_axes(cls, shape: ArrayLike, axes: ArrayLike, origin: ArrayLike) -> Grid:
+        """From one step along each index, as columns, and the centre of the first voxel."""
+        affine = np.eye(4)
+        affine[:3, :3], affine[:3, 3] = axes, origin
+        return cls(as_shape(shape), affine)
+
+    @classmethod
+    def from_ras(cls, shape: ArrayLike, index_to_ras: ArrayLike) -> Grid:
+        """From a NIfTI affine, whose x points to the right and y to the front."""
+        return cls(as_shape(shape), RAS_TO_LPS @ np.asarray(index_to_ras, dtype=float))
+
+    @property
+    def index_to_ras(self) -> NDArray[np.float64]:
+        return np.asarray(RAS_TO_LPS @ self.index_to_lps)
+
+    @property
+    def directions(self) -> NDArray[np.float64]:
+        """The unit vector along each index, as columns."""
+        return self.axes / self.spacing_mm
+
+    def in_mm(self, mm_per_unit: float) -> Grid:
+        """This grid, whose header measured it in another unit."""
+        return Grid(self.shape, np.diag([mm_per_unit] * 3 + [1.0]) @ self.index_to_lps)
 
     @property
     def axes(self) -> NDArray[np.float64]:
