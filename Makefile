@@ -1,0 +1,44 @@
+PYTHON ?= python3
+STUDIES ?= sample_data/studies
+PORT ?= 8000
+
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: run samples test lint install constraints
+
+run: samples
+	$(BIN)/monailabel start_server --app apps/ribvert --studies "$(STUDIES)" --port $(PORT)
+
+samples: install
+	$(BIN)/python sample_data/phantoms.py sample_data/studies
+	$(BIN)/python sample_data/fetch.py sample_data/studies
+
+test: lint
+	$(BIN)/python sample_data/fetch.py sample_data/studies
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: $(INSTALLED)
+
+# The list is complete, so pip resolves nothing and builds none of MONAI Label's unused dependencies.
+# ribvert goes in last, so that its `monailabel` script replaces upstream's.
+$(INSTALLED): constraints.txt pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --no-deps --requirement constraints.txt
+	$(BIN)/python -m pip install --no-deps --no-build-isolation --editable .
+	touch $@
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 13) or sys.exit("ribvert needs Python 3.11 or 3.12: try make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+# Needs uv. Keeps the present pins wherever pyproject.toml still allows them.
+constraints:
+	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-annotate --quiet \
+		--custom-compile-command "make constraints" --output-file constraints.txt \
+		$(addprefix --no-emit-package ,sam2 numpymaxflow hydra-core omegaconf antlr4-python3-runtime iopath portalocker)
