@@ -1,0 +1,69 @@
+"""A small lumbar CT whose vertebral landmarks are known."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from anatomy import flesh
+from anatomy.canvas import Build, Canvas, curve
+from anatomy.thorax import COLUMN
+from anatomy.vertebra import Vertebra
+from ribvert.imaging.geometry import Points
+from ribvert.imaging.scan import Scan
+
+LEVELS = ("L1", "L2", "L3", "L4", "L5")
+DISC_MM = 9.0
+
+
+@dataclass(frozen=True, eq=False)
+class SpinePhantom:
+    scan: Scan
+    label_map: NDArray[np.uint8]  # 1 to 5 for L1 to L5
+    landmarks: dict[str, dict[str, Points]]  # by level, then by name, such as "anterior_superior"
+
+
+def spine_phantom(
+    seed: int = 0, *, spacing_mm: ArrayLike = 1.5, wedges: Mapping[str, float] | None = None
+) -> SpinePhantom:
+    """Draw L1 to the sacrum. `wedges` gives the share of its anterior height that a level has lost."""
+    rng = np.random.default_rng(seed)
+    canvas = Canvas((-70, -125, -470), (70, 105, -245), spacing_mm, Build())
+    cortex_hu, marrow_hu = rng.uniform((750, 110), (1100, 230))
+    tilts = np.radians(np.array([-12, -10, -4, 5, 17, 34]) * rng.uniform(0.7, 1.25))
+    heights = rng.uniform(25, 28) + rng.uniform(-1, 1, len(tilts))
+
+    vertebrae = []
+    centre = np.array([8.0, -273.0])
+    for level, tilt, height in zip((*LEVELS, "S1"), tilts, heights, strict=True):
+        *_, half_width, half_depth, transverse_tip, spinous_tip = COLUMN.get(level, COLUMN["L5"])
+        step = np.array([np.sin(tilt), -np.cos(tilt)]) * (height + DISC_MM) / 2
+        if vertebrae:
+            centre += step
+        loss = (wedges or {}).get(level, 0.0)
+        vertebrae.append(
+            Vertebra(
+                y=centre[0],
+                z=centre[1],
+                half_width=half_width,
+                half_depth=half_depth,
+                heights=(height * (1 - loss), 0.92 * height * (1 - loss / 2), height),
+                tilt=tilt,
+                transverse_tip=transverse_tip,
+                spinous_tip=spinous_tip,
+            )
+        )
+        centre += step
+
+    flesh.draw_trunk(canvas, fat_mm=rng.uniform(6, 18))
+    *lumbar, base = vertebrae
+    for vertebra in lumbar:
+        vertebra.draw_disc(canvas)
+    sacrum = curve(*base.at([(0, 2, -6), (0, 10, -45), (0, 8, -85)]))
+    canvas.bone(canvas.tube(sacrum, (52, 40, 22), (13, 9, 6)), 0.7 * cortex_hu, marrow_hu)
+    base.draw(canvas, cortex_hu, marrow_hu)
+    for label, vertebra in enumerate(lumbar, start=1):
+        vertebra.draw(canvas, cortex_hu, marrow_hu, label)
+    scan, label_map = canvas.scanned(rng, noise_hu=rng.uniform(6, 18))
+    return SpinePhantom(scan, label_map, {level: body.landmarks() for level, body in zip(LEVELS, lumbar, strict=True)})

@@ -1,0 +1,25 @@
+"""Seeded CT phantoms with known answers. `python sample_data/phantoms.py DIR` writes a chest and a spine into DIR."""
+
+import argparse
+from pathlib import Path
+
+from anatomy.chest import ChestPhantom, chest_phantom
+from anatomy.spine import SpinePhantom, spine_phantom
+from ribvert.formats.label_map import write_label_map
+
+__all__ = ["ChestPhantom", "SpinePhantom", "chest_phantom", "spine_phantom", "write_samples"]
+
+
+def write_samples(folder: Path) -> None:
+    """Write the images alone, since a server would take a truth file for another scan. Existing files stay."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, draw in (("phantom_chest.nii.gz", chest_phantom), ("phantom_spine.nii.gz", spine_phantom)):
+        if not (folder / name).exists():
+            scan = draw().scan
+            write_label_map(scan.voxels, scan.grid, folder / name)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Write a chest and a spine CT phantom.")
+    parser.add_argument("folder", type=Path, metavar="DIR")
+    write_samples(parser.parse_args().folder)
