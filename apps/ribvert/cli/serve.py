@@ -1,0 +1,32 @@
+"""`ribvert serve`: the MONAI Label server, from an installed package."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from ribvert.errors import InputError
+
+
+def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    parser = subparsers.add_parser("serve", help="serve a folder of scans to 3D Slicer")
+    parser.add_argument("studies", type=Path, metavar="STUDIES", help="a folder of .nii.gz, .nii, .nrrd or .mha scans")
+    parser.add_argument("--port", type=int, default=8000, help="default: %(default)s")
+    parser.add_argument("--host", help="listen here instead of on 127.0.0.1; the server has no login")
+    parser.add_argument(
+        "--conf", nargs=2, action="append", default=[], metavar=("KEY", "VALUE"), help="an app setting, such as hosts"
+    )
+    parser.set_defaults(func=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    if not args.studies.is_dir():
+        raise InputError(f"The studies folder {args.studies} does not exist.")
+    if not 0 <= args.port < 1 << 16:
+        raise InputError(f"The port must be between 0 and 65535, got {args.port}.")
+    from ribvert.server.launch import serve  # takes seconds to import
+
+    host = ["--host", args.host] if args.host else []
+    conf = [word for pair in args.conf for word in ("--conf", *pair)]
+    serve(args.studies, "--port", str(args.port), *host, *conf)
+    return 0

@@ -1,0 +1,1 @@
+"""The adapter between MONAI Label and the library."""

@@ -1,0 +1,43 @@
+"""Makes MONAI Label's server safe with no options, whichever script started it."""
+
+import argparse
+import logging
+import sys
+import traceback
+from collections.abc import Iterable
+
+import uvicorn
+from monailabel.app import app
+
+from ribvert.server.guard import Guard
+from ribvert.server.routes import router
+
+logger = logging.getLogger(__name__)
+
+
+def harden(extra_hosts: Iterable[str]) -> None:
+    """Bind loopback unless the command names a host, guard every request, and put our routes before upstream's."""
+    config, host = _starting_config(), _chosen_host()
+    if config.workers > 1:
+        raise RuntimeError("ribvert serves from one process: leave out --workers and unset WEB_CONCURRENCY.")
+    config.host = host or "127.0.0.1"
+    app.middleware_stack = Guard(app.middleware_stack, hosts=[config.host, *extra_hosts], local_only=host is None)
+    app.router.routes[:0] = router.routes
+    logger.info("ribvert listens on %s, port %d", config.host, config.port)
+
+
+def _starting_config() -> uvicorn.Config:
+    """Upstream keeps no handle on uvicorn's settings, but uvicorn's start-up is further up this call stack."""
+    for frame, _ in traceback.walk_stack(None):
+        config = getattr(frame.f_locals.get("self"), "config", None)
+        if isinstance(config, uvicorn.Config):
+            return config
+    raise RuntimeError("ribvert cannot choose its address here: start it with `monailabel start_server`.")
+
+
+def _chosen_host() -> str | None:
+    """Only the command line tells a user's 0.0.0.0 from upstream's default."""
+    parser = argparse.ArgumentParser(add_help=False)
+    parser.add_argument("-i", "--host")
+    host: str | None = parser.parse_known_args(sys.argv[1:])[0].host
+    return host
