@@ -72,7 +72,7 @@ def chest_phantom(
         for number, (back, half, front, _, droop, *_) in enumerate(thorax.RINGS, start=1)
     ]
     sternum = np.array(
-        [ring.at(np.array(180.0)) + (0, 0, rise) for ring, rise in zip(rings, STERNAL_RISE_MM, strict=False)]
+        [np.add(ring.at(np.array(180.0)), (0, 0, rise)) for ring, rise in zip(rings, STERNAL_RISE_MM, strict=False)]
     )
     notch = sternum[0] + (0, 7, 12)
 
@@ -142,7 +142,7 @@ def _courses(
 
 def _draw_cartilage(canvas: Canvas, courses: list[_Course], sternum: Points, sign: int, hu: float) -> None:
     """The true ribs' cartilage reaches the sternum, and each false rib's joins the one above."""
-    joints = list(sternum + (12, 0, 0))
+    joints = list(np.add(sternum, (12, 0, 0)))
     for course in courses:
         if course.number is not None and course.number <= LAST_JOINED_PAIR:
             tip, joint = course.path[-1], joints[course.number - 1]

@@ -28,7 +28,7 @@ SPINE = [(z, y, half_depth) for y, z, _, half_depth, *_ in COLUMN.values()]
 def draw_table(canvas: Canvas, fat_mm: float) -> None:
     top = BACK_Y + fat_mm + 4
 
-    def distance(x: Field, y: Field, z: Field) -> Field:
+    def distance(x: Field, y: Field, _: Field) -> Field:
         return np.asarray(np.maximum(np.abs(y - top - 11 + x**2 / 1400) - 11, np.abs(x) - 190))
 
     table = canvas.solid(distance, (-195, top - 30, -999), (195, top + 25, 999))

@@ -41,7 +41,7 @@ def draw_shoulder(
     canvas.bone(canvas.solid(blade, mirror * (60, -20, -140), mirror * (138, 105, 20)), cortex_hu, 2 * marrow_hu)
     ridge = curve(*mirror * [(68, 62, -16), (110, 44, 2), (146, 20, 18 + lift / 2), (150, 0, 22 + lift)])
     clavicle = curve(
-        *mirror * [notch + (20, 2, 6), (58, -66, notch[2] / 2 + 10), (100, -30, 16 + lift), (138, -8, 23 + lift)]
+        *mirror * [np.add(notch, (20, 2, 6)), (58, -66, notch[2] / 2 + 10), (100, -30, 16 + lift), (138, -8, 23 + lift)]
     )
     arm = humerus(side, arms_down)
     canvas.bone(canvas.tube(ridge, (4, 9, 9), 3.5, (0, 0, 1)), cortex_hu, marrow_hu)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -25,6 +26,17 @@ def as_shape(sizes: ArrayLike) -> Shape:
 def as_box(start: ArrayLike, stop: ArrayLike) -> Box:
     i, j, k = map(slice, as_shape(start), as_shape(stop))
     return i, j, k
+
+
+def slice_axes(cosines: ArrayLike, pixel_spacing_mm: ArrayLike) -> NDArray[np.float64]:
+    """A DICOM slice's steps to the next column and to the next row, and its unit normal, as columns."""
+    along_row, down_column = np.reshape(cosines, (2, 3))
+    between_rows, between_columns = np.asarray(pixel_spacing_mm)
+    directions = np.column_stack([along_row, down_column, np.cross(along_row, down_column)])
+    lengths = np.linalg.norm(directions, axis=0)
+    if not lengths.all():
+        raise ValueError(f"a slice needs two different directions, got {cosines}")
+    return np.asarray(directions / lengths * (between_columns, between_rows, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +79,10 @@ class Grid:
         """This grid, whose header measured it in another unit."""
         return Grid(self.shape, np.diag([mm_per_unit] * 3 + [1.0]) @ self.index_to_lps)
 
+    @cached_property
+    def lps_to_index(self) -> NDArray[np.float64]:
+        return np.asarray(np.linalg.inv(self.index_to_lps))
+
     @property
     def axes(self) -> NDArray[np.float64]:
         """One step along each index, as columns."""
@@ -80,13 +96,13 @@ class Grid:
         return np.asarray(np.asarray(ijk) @ self.axes.T + self.index_to_lps[:3, 3])
 
     def to_index(self, points: ArrayLike) -> NDArray[np.float64]:
-        return np.asarray((np.asarray(points) - self.index_to_lps[:3, 3]) @ np.linalg.inv(self.axes).T)
+        return np.asarray((np.asarray(points) - self.index_to_lps[:3, 3]) @ self.lps_to_index[:3, :3].T)
 
     def depth_mm(self, points: ArrayLike) -> NDArray[np.float64]:
         """How far each point lies inside the grid's nearest face; negative outside."""
         ijk = self.to_index(points)
         voxels = np.minimum(ijk + 0.5, np.array(self.shape) - 0.5 - ijk)
-        return np.asarray((voxels / np.linalg.norm(np.linalg.inv(self.axes), axis=1)).min(axis=-1))
+        return np.asarray((voxels / np.linalg.norm(self.lps_to_index[:3, :3], axis=1)).min(axis=-1))
 
     def corners(self) -> Points:
         """The eight outer corners."""
@@ -107,8 +123,12 @@ class Grid:
         affine[:3, 3] = self.to_mm([part.start for part in box])
         return Grid(as_shape([part.stop - part.start for part in box]), affine)
 
+    def grown(self, voxels: int) -> Grid:
+        """This grid with a border on every side."""
+        return self.cropped(as_box([-voxels] * 3, np.add(self.shape, voxels)))
+
     def coarsened(self, factors: ArrayLike) -> Grid:
-        """The grid of blocks of `factors` voxels; the last block on an axis may overhang."""
+        """The grid of blocks of `factors` voxels; the last block on an axis may overhang. Below 1, it refines."""
         steps = np.broadcast_to(np.asarray(factors, dtype=float), 3)
         affine = self.index_to_lps @ np.diag([*steps, 1.0])
         affine[:3, 3] = self.to_mm((steps - 1) / 2)
@@ -116,4 +136,4 @@ class Grid:
 
     def index_to_index(self, other: Grid) -> NDArray[np.float64]:
         """The 4 x 4 map from this grid's indices to those of `other`."""
-        return np.asarray(np.linalg.inv(other.index_to_lps) @ self.index_to_lps)
+        return np.asarray(other.lps_to_index @ self.index_to_lps)

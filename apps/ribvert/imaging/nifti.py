@@ -44,9 +44,7 @@ def read_nifti(path: Path) -> Scan:
     return Scan(voxels=rescaled(stored, slope or 1, intercept or 0), grid=grid, warnings=warnings)
 
 
-def from_nibabel(image: Any) -> Scan:
-    if not isinstance(image, nibabel.Nifti1Pair):
-        raise InputError(f"Expected a path, a SimpleITK image or a nibabel NIfTI image, got {type(image).__name__}.")
+def from_nibabel(image: nibabel.Nifti1Pair) -> Scan:
     shape = volume_shape(image.shape)
     grid, warnings = _placement(image.header, shape, image.affine)
     try:

@@ -1,23 +1,111 @@
-"""The one way from a file, a DICOM folder or an image in memory to a checked `Scan`."""
+"""The one way from a file, a DICOM folder or an image in memory to a checked `Scan`.
 
+Messages name no path and quote no free text from a header, since either may hold a patient's name.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
+import numpy as np
+import SimpleITK as sitk
+from nibabel import Nifti1Pair
 from numpy.typing import NDArray
 
+from ribvert.errors import InputError
+from ribvert.imaging.dicom.series import Series, find_series
+from ribvert.imaging.dicom.volume import read_series
 from ribvert.imaging.geometry import Grid
-from ribvert.imaging.itk import read_metaimage, read_nrrd
-from ribvert.imaging.nifti import read_nifti
+from ribvert.imaging.itk import from_itk, read_metaimage, read_nrrd
+from ribvert.imaging.nifti import from_nibabel, read_nifti
 from ribvert.imaging.scan import Scan
 
+Source: TypeAlias = "str | os.PathLike[str] | sitk.Image | Nifti1Pair | Series | Scan"
+
 READERS = {".nii.gz": read_nifti, ".nii": read_nifti, ".nrrd": read_nrrd, ".mha": read_metaimage}
+CONTAINER_SUFFIXES = (".zip", ".dcm")
+MIN_SPACING_MM = 0.02
+MAX_LENGTH_MM = 3000.0
+MIN_UNIT_VOLUME = 0.5  # of the three axis directions; a gantry tilted by 30 degrees gives 0.87
 
 
-def read_scan(source: str | Path) -> Scan:
-    path = Path(source)
-    return next(read(path) for suffix, read in READERS.items() if path.name.lower().endswith(suffix))
+def read_scan(source: Source) -> Scan:
+    """Read one volume with its values as stored and rescaled, or raise `InputError`."""
+    with _as_input_errors():
+        return _checked(_read(source))
 
 
-def read_volume(path: str | Path) -> tuple[NDArray[Any], Grid]:
-    scan = read_scan(path)
+def read_volume(source: Source) -> tuple[NDArray[Any], Grid]:
+    """The voxels, indexed [i, j, k], and the grid of any volume, such as a label map."""
+    scan = read_scan(source)
     return scan.voxels, scan.grid
+
+
+def list_scans(path: str | os.PathLike[str]) -> list[tuple[str, Path | Series]]:
+    """The name and source of each scan at a path. Only DICOM can hold several, and they are named by series."""
+    path = Path(path)
+    with _as_input_errors():
+        if not path.exists():
+            raise InputError("There is no such file or folder.")
+        if path.is_file() and not path.stat().st_size:
+            raise InputError("The file is empty.")
+        suffix = _suffix(path)
+        name = path.name[: -len(suffix)] if suffix else Path(os.path.abspath(path)).name  # noqa: PTH100 (keeps a link's name)
+        if suffix in READERS:
+            return [(name, path)]
+        found = find_series(path)
+    return [(name if len(found) == 1 else f"{name}_series_{series.number}", series) for series in found]
+
+
+def _suffix(path: Path) -> str:
+    known = (suffix for suffix in (*READERS, *CONTAINER_SUFFIXES) if path.name.lower().endswith(suffix))
+    return next(known, "") if path.is_file() else ""
+
+
+def _read(source: Source) -> Scan:
+    if isinstance(source, str | os.PathLike):
+        (_, found), *others = list_scans(source)
+        if others:
+            raise InputError(
+                f"The DICOM files hold {len(others) + 1} series; give one, or use `ribvert analyze` for all."
+            )
+        return READERS[_suffix(found)](found) if isinstance(found, Path) else read_series(found)
+    if isinstance(source, Series):
+        return read_series(source)
+    if isinstance(source, sitk.Image):
+        return from_itk(source)
+    if isinstance(source, Nifti1Pair):
+        return from_nibabel(source)
+    if isinstance(source, Scan):
+        return source
+    raise InputError(f"Expected a path, a SimpleITK image or a nibabel NIfTI image, got {type(source).__name__}.")
+
+
+def _checked(scan: Scan) -> Scan:
+    grid = scan.grid
+    if scan.voxels.dtype.kind not in "iuf":
+        raise InputError("The voxels are colours or complex numbers, where one real number each is needed.")
+    if not np.isfinite(grid.index_to_lps).all() or not grid.spacing_mm.all():
+        raise InputError("The header's voxel size or position is zero or not a number.")
+    if grid.spacing_mm.min() < MIN_SPACING_MM or (grid.spacing_mm * grid.shape).max() > MAX_LENGTH_MM:
+        size = " x ".join(f"{length:.4g}" for length in grid.spacing_mm * grid.shape)
+        raise InputError(f"The header makes the scan {size} mm, so its voxel size or units are wrong.")
+    if abs(np.linalg.det(grid.directions)) < MIN_UNIT_VOLUME:
+        raise InputError("The header's axes are nearly parallel, so they do not describe a volume.")
+    if np.array_equal(np.abs(grid.index_to_lps), np.eye(4)):
+        return scan.warned(
+            "The header has only default geometry (1 mm voxels at the origin), so check sides and sizes."
+        )
+    return scan
+
+
+@contextmanager
+def _as_input_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"The file cannot be read: {(error.strerror or 'it is damaged').lower()}.") from error

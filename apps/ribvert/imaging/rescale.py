@@ -1,6 +1,5 @@
 """From stored values to the values that they stand for."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -30,9 +29,3 @@ def rescaled(stored: NDArray[Any], slope: ArrayLike, intercept: ArrayLike) -> ND
     real *= slopes.astype(np.float32)
     real += intercepts.astype(np.float32)
     return real
-
-
-def planes(*volumes: NDArray[Any]) -> Iterator[tuple[NDArray[Any], ...]]:
-    """Matching planes of the volumes, cut so that each plane of the first is one run of memory."""
-    axis = int(np.argmax(np.abs(volumes[0].strides)))
-    return zip(*(np.moveaxis(volume, axis, 0) for volume in volumes), strict=True)

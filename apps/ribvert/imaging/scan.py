@@ -1,10 +1,15 @@
 """A volume that has been read and checked."""
 
+from __future__ import annotations
+
+import hashlib
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from isal import isal_zlib
 from numpy.typing import NDArray
 
 from ribvert.errors import InputError
@@ -23,6 +28,17 @@ class Scan:
     modality: str | None = None  # DICOM's code, where the source states one
     warnings: tuple[str, ...] = ()
 
+    def warned(self, warning: str) -> Scan:
+        return replace(self, warnings=(*self.warnings, warning))
+
+    def fingerprint(self) -> str:
+        """A short digest of every voxel and the grid, which tells one scan from another."""
+        checksums = [
+            isal_zlib.crc32(np.ravel(plane, order="K").view(np.uint8).data) for (plane,) in planes(self.voxels)
+        ]
+        numbers = np.concatenate([self.grid.shape, self.grid.index_to_lps.ravel().round(3) + 0.0, checksums])
+        return hashlib.sha256(numbers.astype("<f8").tobytes()).hexdigest()[:16]
+
 
 def volume_shape(sizes: Sequence[int]) -> Shape:
     """The three sizes of the one volume that a header describes. Readers ask before they allocate it."""
@@ -32,5 +48,13 @@ def volume_shape(sizes: Sequence[int]) -> Shape:
     if math.prod(sizes[3:]) > 1:
         raise InputError(f"The image has several time points or channels ({text}), where one volume is needed.")
     if max(sizes) > MAX_SLICES or math.prod(sizes) > MAX_VOXELS:
-        raise InputError(f"The image has {text} voxels, past the limit of {MAX_SLICES:,} a side and {MAX_VOXELS:,} in all.")
+        raise InputError(
+            f"The image has {text} voxels, past the limit of {MAX_SLICES:,} a side and {MAX_VOXELS:,} in all."
+        )
     return as_shape(sizes[:3])
+
+
+def planes(*volumes: NDArray[Any]) -> Iterator[tuple[NDArray[Any], ...]]:
+    """Matching planes of the volumes, cut so that each plane of the first is one run of memory."""
+    axis = int(np.argmax(np.abs(volumes[0].strides)))
+    return zip(*(np.moveaxis(volume, axis, 0) for volume in volumes), strict=True)

@@ -1,0 +1,29 @@
+"""The `ribvert` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from ribvert.cli import analyze, serve
+from ribvert.errors import InputError
+
+COMMANDS = (analyze, serve)
+BAD_USAGE, INTERRUPTED = 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="ribvert",
+        description="Segment and number the ribs in CT. For research and annotation; not a medical device.",
+    )
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in COMMANDS:
+        command.add_parser(subparsers)
+    args = parser.parse_args(arguments)
+    try:
+        return int(args.func(args))
+    except InputError as error:
+        print(f"ribvert: {error}", file=sys.stderr)
+        return BAD_USAGE
+    except KeyboardInterrupt:
+        return INTERRUPTED

@@ -1,0 +1,76 @@
+"""Working through many scans, so that one that fails does not stop the rest."""
+
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from tqdm import tqdm
+
+from ribvert.analysis import analyze, checked_tasks
+from ribvert.errors import InputError
+from ribvert.findings import Findings
+from ribvert.formats.results import ResultsFolder
+from ribvert.imaging.reader import Source, list_scans
+
+BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
+NUMBERING = {
+    "both": "counted from the first and the twelfth pair",
+    "first_pair": "counted from the first pair",
+    "twelfth_pair": "counted from the twelfth pair",
+    "unanchored": "not numbered",
+}
+
+
+def analyze_all(paths: Sequence[Path], out: Path, tasks: Sequence[str] | None) -> bool:
+    """Report results and warnings on standard output and failures on standard error. True if nothing failed."""
+    tasks = checked_tasks(tasks)
+    try:
+        results = ResultsFolder(out)
+    except OSError as error:
+        raise InputError(f"The output folder {out} cannot be made: {error.strerror}.") from error
+    warnings.filterwarnings("ignore", module="pydicom")  # they quote header values
+
+    failures: list[str] = []
+    for count, path in enumerate(paths, start=1):
+        with _reporting(str(path), failures):
+            scans = list_scans(path)
+            for name, source in scans:
+                with _reporting(str(path) if len(scans) == 1 else f"{path} ({name})", failures):
+                    findings = _with_progress(source, tasks, f"[{count}/{len(paths)}] {name}")
+                    _summarise(results.add(name, findings), findings)
+    return not failures
+
+
+def _with_progress(source: Source, tasks: Sequence[str], title: str) -> Findings:
+    with tqdm(total=100, desc=title, bar_format=BAR, leave=False, disable=None) as bar:
+        return analyze(source, tasks, progress=lambda done: bar.update(int(100 * done) - bar.n))
+
+
+def _summarise(folder: Path, findings: Findings) -> None:
+    count = len(findings.ribs)
+    found = f"{count} rib{'s' * (count > 1)}, {NUMBERING[findings.rib_numbering]}" if count else "no ribs"
+    lines = [f"{folder}: {found}", *(f"  warning: {warning}" for warning in findings.warnings)]
+    # A name that the terminal cannot show must not fail a scan that succeeded.
+    encoding = sys.stdout.encoding or "utf-8"
+    print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+
+
+@contextmanager
+def _reporting(scan: str, failures: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # noqa: BLE001 (whatever one scan does, the others still run)
+        failures.append(scan)
+        print(" ".join(f"{scan}: {_cause(error)}".splitlines()), file=sys.stderr)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this scan."
+    if isinstance(error, OSError) and error.strerror:
+        return f"A file could not be read or written: {error.strerror}."
+    return f"ribvert failed on this scan ({type(error).__name__}: {error}); `ribvert.analyze` in Python shows where."

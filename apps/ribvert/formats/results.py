@@ -1,0 +1,49 @@
+"""The output folder: one subfolder of files for each scan."""
+
+import itertools
+import json
+import tempfile
+from pathlib import Path
+
+from ribvert.findings import Findings
+from ribvert.formats.label_map import write_label_map
+
+FINDINGS = "findings.json"
+RIBS = "ribs.nii.gz"
+
+
+class ResultsFolder:
+    """Stores findings so that a result appears whole, and never in place of another scan's."""
+
+    def __init__(self, root: Path) -> None:
+        root.mkdir(parents=True, exist_ok=True)
+        self._root = root
+        self._written: set[Path] = set()
+
+    def add(self, name: str, findings: Findings) -> Path:
+        """Write into `name`, or into `name_2` and so on if that is taken. An earlier run on this scan is replaced."""
+        name = name if name.strip(".") else "scan"
+        names = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
+        folder = next(folder for folder in map(self._root.joinpath, names) if self._is_free(folder, findings.scan_id))
+        with tempfile.TemporaryDirectory(prefix=".", dir=self._root) as scratch:
+            draft = Path(scratch, "draft")
+            draft.mkdir()
+            write_label_map(findings.cage.label_map, findings.cage.grid, draft / RIBS)
+            (draft / FINDINGS).write_text(json.dumps(findings.to_dict(), allow_nan=False) + "\n", encoding="utf-8")
+            if folder.exists():
+                for file in (RIBS, FINDINGS):
+                    (draft / file).replace(folder / file)
+            else:
+                draft.rename(folder)
+        self._written.add(folder)
+        return folder
+
+    def _is_free(self, folder: Path, scan_id: str) -> bool:
+        if not folder.exists():
+            return True
+        if not folder.is_dir() or folder in self._written:
+            return False
+        try:
+            return bool(json.loads((folder / FINDINGS).read_bytes())["scan_id"] == scan_id)
+        except (OSError, ValueError, LookupError, TypeError):
+            return not any(folder.iterdir())

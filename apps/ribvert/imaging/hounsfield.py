@@ -1,0 +1,95 @@
+"""Telling CT from other images, and bringing it to Hounsfield units."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ribvert.errors import InputError
+from ribvert.imaging.rescale import INT16
+from ribvert.imaging.scan import Scan, planes
+
+AIR_HU = -1024
+PADDING_BELOW_HU = -1500
+WRAPPED_FROM = 30_000  # negative numbers that were stored in, or read as, 16 unsigned bits
+SAMPLES_PER_AXIS = 48
+RARE = 0.002  # a share of the voxels
+
+
+def as_hounsfield(scan: Scan) -> Scan:
+    """The scan as int16 Hounsfield units, or `InputError` if it is not CT. Voxels that already are so are not copied.
+
+    Padding outside the field of view stays at or below the value of air.
+    """
+    if scan.modality not in (None, "CT"):
+        kind = {"MR": "MR", "PT": "PET"}.get(str(scan.modality), "not CT")
+        raise InputError(f"The scan is {kind}, and ribs are found only in CT.")
+    steps = tuple(slice(None, None, max(size // SAMPLES_PER_AXIS, 1)) for size in scan.voxels.shape)
+    sample = scan.voxels[steps].ravel(order="K")
+    wrapped = bool(np.mean(sample >= WRAPPED_FROM) > RARE)
+    values = _as_numbers(sample, wrapped)
+    offset = _offset(values[values > PADDING_BELOW_HU], stated_ct=scan.modality == "CT")
+    if scan.voxels.dtype == np.int16 and not wrapped and not offset:
+        return scan
+
+    voxels = np.empty_like(scan.voxels, dtype=np.int16)
+    for stored, plane in planes(scan.voxels, voxels):
+        plane[:] = np.rint(_as_numbers(stored, wrapped) + offset).clip(AIR_HU, INT16.max)
+    scan = replace(scan, voxels=voxels)
+    return (
+        scan.warned(f"The scan has air at 0, so {-offset} was subtracted to get Hounsfield units.") if offset else scan
+    )
+
+
+def _as_numbers(stored: NDArray[Any], wrapped: bool) -> NDArray[np.float32]:
+    """Floats in which everything that stands for "no value" is far below air."""
+    values = np.where(np.isfinite(stored), stored, INT16.min) if stored.dtype.kind == "f" else stored
+    numbers = values.astype(np.float32)
+    if wrapped:
+        numbers[numbers >= WRAPPED_FROM] -= 1 << 16
+    return numbers
+
+
+def _offset(values: NDArray[np.float32], stated_ct: bool) -> int:
+    """What to add to `values` to get Hounsfield units."""
+    if not values.size:
+        return 0
+    low, high = float(values.min()), float(values.max())
+    if low == high == 0:
+        return AIR_HU
+    air = _share(values, -1100, -700)
+    if air > 0.95:
+        return 0
+    floor_cut = -700 < low < -20 and np.mean(values == low) > 0.05
+    ceiling_cut = high < 400 and np.sum(values == high) > max(RARE * values.size, 10)
+    if high - low <= 255 or floor_cut or ceiling_cut:
+        raise InputError(
+            f"The values run only from {low:.4g} to {high:.4g}, so the scan is windowed or rescaled, "
+            "not in Hounsfield units."
+        )
+    if air > RARE:
+        if stated_ct or _soft_share(values) > 0.5:
+            return 0
+    elif _share(values, -200, -40) > 0.03 and _soft_share(values) > 0.5:  # cropped to the inside of the body
+        return 0
+    elif _soft_share(values + AIR_HU) > 0.5 and (stated_ct or _has_water_peak(values + AIR_HU)):
+        return AIR_HU
+    raise InputError(
+        f"The values ({low:.0f} to {high:.0f}) show no air at -1000 with soft tissue near 0, so the scan is MR "
+        "or otherwise not in Hounsfield units."
+    )
+
+
+def _share(values: NDArray[np.float32], low: float, high: float) -> float:
+    return float(np.mean((values >= low) & (values < high)))
+
+
+def _soft_share(hu: NDArray[np.float32]) -> float:
+    """How much of the body is fat, fluid, muscle or organ."""
+    return _share(hu, -200, 200) / max(_share(hu, -500, np.inf), RARE)
+
+
+def _has_water_peak(hu: NDArray[np.float32]) -> bool:
+    """CT has little between lung and fat, or just above muscle. MR spreads over both, at any scale."""
+    return _share(hu, -175, 125) > 2 * max(_share(hu, -600, -300), _share(hu, 150, 450))
