@@ -5,7 +5,7 @@ PORT ?= 8000
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run samples test lint install constraints
+.PHONY: run samples test lint benchmark install slicer constraints
 
 run: samples
 	$(BIN)/monailabel start_server --app apps/ribvert --studies "$(STUDIES)" --port $(PORT)
@@ -24,6 +24,9 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+benchmark: samples
+	$(BIN)/python benchmarks/run.py
+
 install: $(INSTALLED)
 
 # The list is complete, so pip resolves nothing and builds none of MONAI Label's unused dependencies.
@@ -36,6 +39,14 @@ $(INSTALLED): constraints.txt pyproject.toml | $(BIN)/python
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 13) or sys.exit("ribvert needs Python 3.11 or 3.12: try make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
+
+# 3D Slicer's own readers and writers, for one test. They take 1 GB, in an environment of their own.
+slicer: .venv/slicer/.installed
+
+.venv/slicer/.installed: | $(BIN)/python
+	$(BIN)/python -m venv .venv/slicer
+	.venv/slicer/bin/python -m pip install slicer-core==5.13.31053.0
+	touch $@
 
 # Needs uv. Keeps the present pins wherever pyproject.toml still allows them.
 constraints:

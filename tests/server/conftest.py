@@ -1,0 +1,92 @@
+"""One real server for all of these tests, started by the documented command."""
+
+import os
+import runpy
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from scipy.spatial.transform import Rotation
+
+import fetch
+from live_server import live_server
+
+ROOT = Path(__file__).parents[2]
+SAMPLES = ROOT / "sample_data" / "studies"
+PLUGIN_CLIENT = Path(sys.prefix, "monailabel/plugins/slicer/MONAILabel/MONAILabelLib/client.py")
+
+
+@pytest.fixture(scope="session")
+def small_ct():
+    """A block of tissue and bone in air, on an oblique, anisotropic and left-handed grid."""
+    voxels = np.full((20, 36, 44), -1000, dtype=np.int16)
+    voxels[2:, 5:30, 4:38] = 40
+    voxels[2:, 20:26, 10:16] = 700
+    image = sitk.GetImageFromArray(voxels)
+    image.SetSpacing((2.0, 2.5, 4.0))
+    image.SetOrigin((-31.0, 12.0, 150.0))
+    image.SetDirection((Rotation.from_euler("xz", (10, 25), degrees=True).as_matrix() * (1, -1, 1)).ravel().tolist())
+    return image
+
+
+@pytest.fixture(scope="session")
+def studies(tmp_path_factory, small_ct):
+    folder = tmp_path_factory.mktemp("server") / "my studies"
+    folder.mkdir()
+    for name in ["a.nii.gz", "b.nii", "c.nrrd", "d.mha"]:
+        sitk.WriteImage(small_ct, folder / name)
+    (folder / "broken.nii.gz").write_bytes((folder / "a.nii.gz").read_bytes()[:300])
+    (folder / "._a.nii.gz").write_bytes(b"what macOS leaves on a shared disk")
+    (folder / ".ribvert" / "sessions" / "interrupted-upload").mkdir(parents=True)
+    if fetch.CT.is_in(SAMPLES):
+        shutil.copy(SAMPLES / fetch.CT.path, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def server_tmp(tmp_path_factory):
+    return tmp_path_factory.mktemp("server_tmp")
+
+
+@pytest.fixture(scope="session")
+def server(studies, server_tmp):
+    script = Path(sys.executable).with_name("monailabel")
+    command = [script, "start_server", "--app", "apps/ribvert", "--studies", studies]
+    environment = {**os.environ, "TMPDIR": str(server_tmp)}
+    with live_server(command, studies.with_name("server.log"), cwd=ROOT, env=environment) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def plugin():
+    """The names in the Slicer plugin's own HTTP client, which MONAI Label installs."""
+    return runpy.run_path(str(PLUGIN_CLIENT))
+
+
+@pytest.fixture(scope="session")
+def client(server, plugin, tmp_path_factory):
+    return plugin["MONAILabelClient"](server.url, str(tmp_path_factory.mktemp("slicer")), "tester")
+
+
+@pytest.fixture(scope="session")
+def segment(client):
+    """What the plugin's Run button sends."""
+    return lambda image, **where: client.infer(
+        "ribs", image, {"result_extension": ".nrrd", "result_dtype": "uint8"}, **where
+    )
+
+
+@pytest.fixture(scope="session")
+def real_ct():
+    if not fetch.CT.is_in(SAMPLES):
+        pytest.skip("the real CT is missing: `make samples` downloads it")
+    return SAMPLES / fetch.CT.path
+
+
+@pytest.fixture(scope="session")
+def real_reply(real_ct, segment, tmp_path_factory):
+    label_map, params = segment("LIDC-IDRI-0001")
+    return Path(shutil.move(label_map, tmp_path_factory.mktemp("real"))), params
