@@ -79,9 +79,9 @@ class Canvas:
 
     def solid(self, distance: Distance, low: ArrayLike = (-999,) * 3, high: ArrayLike = (999,) * 3) -> Region:
         """A shape that lies between the corners `low` and `high`."""
-        ends = self._fine.to_index(
-            self.build.to_patient(np.linspace(low, high, 9)[:, None] * (0, 0, 1) + np.multiply([low, high], (1, 1, 0)))
-        )
+        corners = np.array([low, high], dtype=float)
+        edges = corners * (1, 1, 0) + np.linspace(corners[0], corners[1], 9)[:, None] * (0, 0, 1)
+        ends = self._fine.to_index(self.build.to_patient(edges))
         start, stop = np.floor(ends.min(axis=(0, 1))) - 2, np.ceil(ends.max(axis=(0, 1))) + 3
         box = as_box(np.clip(start, 0, self._fine.shape), np.clip(stop, 0, self._fine.shape))
         axes = np.ix_(*(centres[part] for centres, part in zip(self._centres, box, strict=True)))

@@ -11,7 +11,7 @@ from anatomy.thorax import Ring
 from anatomy.vertebra import Vertebra
 from ribvert.imaging.geometry import Points
 from ribvert.imaging.scan import Scan
-from ribvert.ribs.cage import Rib, RibCage
+from ribvert.ribs.cage import Numbering, Rib, RibCage
 from ribvert.ribs.names import PAIRS, Side
 
 SIGNS: dict[Side, int] = {"left": 1, "right": -1}
@@ -109,7 +109,7 @@ def chest_phantom(
     canvas.bone(canvas.tube(plate, (22, 24, 13, 13, 15, 16, 13, 4), (7, 6, 5, 5, 5, 3)), 0.7 * cortex_hu, marrow_hu)
 
     scan, label_map = canvas.scanned(rng, noise_hu=rng.uniform(6, 22))
-    numbering = "both" if pairs == PAIRS else "first_pair"
+    numbering: Numbering = "both" if pairs == PAIRS else "first_pair"
     return ChestPhantom(scan, RibCage(ribs=tuple(ribs), numbering=numbering, label_map=label_map, grid=scan.grid))
 
 

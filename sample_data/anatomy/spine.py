@@ -34,7 +34,7 @@ def spine_phantom(
     tilts = np.radians(np.array([-12, -10, -4, 5, 17, 34]) * rng.uniform(0.7, 1.25))
     heights = rng.uniform(25, 28) + rng.uniform(-1, 1, len(tilts))
 
-    vertebrae = []
+    vertebrae: list[Vertebra] = []
     centre = np.array([8.0, -273.0])
     for level, tilt, height in zip((*LEVELS, "S1"), tilts, heights, strict=True):
         *_, half_width, half_depth, transverse_tip, spinous_tip = COLUMN.get(level, COLUMN["L5"])

@@ -1,17 +1,18 @@
 """Label maps, written on exactly the grid that they are given."""
 
+from io import IOBase
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import nibabel
 import SimpleITK as sitk
-from isal import igzip
 from numpy.typing import NDArray
 
 from ribvert.errors import InputError
 from ribvert.formats.atomic import replacing
 from ribvert.imaging.geometry import Grid
 from ribvert.imaging.itk import to_itk
+from ribvert.imaging.streams import GzipFile
 
 
 def write_label_map(label_map: NDArray[Any], grid: Grid, path: str | Path) -> None:
@@ -27,7 +28,7 @@ def write_label_map(label_map: NDArray[Any], grid: Grid, path: str | Path) -> No
 
 
 def _write_nifti_gz(label_map: NDArray[Any], grid: Grid, path: Path) -> None:
-    with path.open("wb") as file, igzip.IGzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as stream:
+    with path.open("wb") as file, GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as stream:
         _stream_nifti(label_map, grid, stream)
 
 
@@ -36,7 +37,7 @@ def _write_nifti(label_map: NDArray[Any], grid: Grid, path: Path) -> None:
         _stream_nifti(label_map, grid, file)
 
 
-def _stream_nifti(label_map: NDArray[Any], grid: Grid, stream: IO[bytes]) -> None:
+def _stream_nifti(label_map: NDArray[Any], grid: Grid, stream: IOBase) -> None:
     image = nibabel.Nifti1Image(label_map, grid.index_to_ras, dtype=label_map.dtype)
     image.set_qform(grid.index_to_ras, code="scanner")  # the nearest unsheared grid; the sform is exact
     image.set_sform(grid.index_to_ras, code="scanner")

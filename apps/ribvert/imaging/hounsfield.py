@@ -26,7 +26,7 @@ def as_hounsfield(scan: Scan) -> Scan:
         kind = {"MR": "MR", "PT": "PET"}.get(str(scan.modality), "not CT")
         raise InputError(f"The scan is {kind}, and ribs are found only in CT.")
     steps = tuple(slice(None, None, max(size // SAMPLES_PER_AXIS, 1)) for size in scan.voxels.shape)
-    sample = scan.voxels[steps].ravel(order="K")
+    sample: NDArray[Any] = scan.voxels[steps].ravel(order="K")
     wrapped = bool(np.mean(sample >= WRAPPED_FROM) > RARE)
     values = _as_numbers(sample, wrapped)
     offset = _offset(values[values > PADDING_BELOW_HU], stated_ct=scan.modality == "CT")

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import io
+import zlib
 from pathlib import Path
 from typing import Any
 
 import nibabel
 import numpy as np
-from isal import igzip, isal_zlib
 from nibabel.spatialimages import HeaderDataError
 from nibabel.wrapstruct import WrapStructError
 from numpy.typing import NDArray
@@ -17,9 +17,10 @@ from ribvert.errors import InputError
 from ribvert.imaging.geometry import Grid, Shape
 from ribvert.imaging.rescale import rescaled
 from ribvert.imaging.scan import Scan, volume_shape
+from ribvert.imaging.streams import DAMAGED, STREAM_ERRORS, GzipFile, read_voxels
 
+HEADERS: tuple[Any, ...] = (nibabel.Nifti1Header, nibabel.Nifti2Header)
 GZIP_MAGIC = b"\x1f\x8b"
-CHUNK_BYTES = 1 << 22
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # by NIfTI's code; millimetres and "unknown" are 1
 UNIT_BITS = 0b111
 
@@ -27,18 +28,18 @@ UNIT_BITS = 0b111
 def read_nifti(path: Path) -> Scan:
     """Inflate the voxels straight into their array, which takes half the time and memory of nibabel's own loader."""
     with path.open("rb") as file:
-        stream: Any = igzip.open(file) if file.peek(2).startswith(GZIP_MAGIC) else file
+        stream = GzipFile(fileobj=file) if file.peek(2).startswith(GZIP_MAGIC) else file
         try:
             header = _read_header(stream)
             shape = volume_shape(header.get_data_shape())
             grid, warnings = _placement(header, shape, header.get_best_affine())
             stream.seek(max(header.get_data_offset(), header.single_vox_offset))
-            stored = _read_voxels(stream, shape, header.get_data_dtype())
+            stored = read_voxels(stream, shape, header.get_data_dtype())
             slope, intercept = header.get_slope_inter()
         except InputError:
             raise
-        except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
-            raise InputError("The NIfTI file is cut short or damaged.") from error
+        except STREAM_ERRORS as error:
+            raise InputError(DAMAGED) from error
         except (HeaderDataError, WrapStructError, KeyError, ValueError, OverflowError) as error:
             raise InputError("The NIfTI file has a damaged header.") from error
     return Scan(voxels=rescaled(stored, slope or 1, intercept or 0), grid=grid, warnings=warnings)
@@ -49,28 +50,17 @@ def from_nibabel(image: nibabel.Nifti1Pair) -> Scan:
     grid, warnings = _placement(image.header, shape, image.affine)
     try:
         voxels = np.asarray(image.dataobj).reshape(shape, order="A")
-    except (EOFError, OSError) as error:
-        raise InputError("The NIfTI file is cut short or damaged.") from error
+    except (EOFError, OSError, zlib.error) as error:
+        raise InputError(DAMAGED) from error
     return Scan(voxels=voxels, grid=grid, warnings=warnings)
 
 
 def _read_header(stream: io.BufferedIOBase) -> Any:
     start = stream.read(nibabel.Nifti2Header.sizeof_hdr)
-    for kind in (nibabel.Nifti1Header, nibabel.Nifti2Header):
+    for kind in HEADERS:
         if kind.may_contain_header(start):
             return kind(start[: kind.sizeof_hdr], check=False)
     raise InputError("The file is named as NIfTI but has no NIfTI header.")
-
-
-def _read_voxels(stream: io.BufferedIOBase, shape: Shape, dtype: np.dtype[Any]) -> NDArray[Any]:
-    stored = np.empty(shape[::-1], dtype.newbyteorder("="))
-    memory = stored.reshape(-1).view(np.uint8).data
-    for start in range(0, len(memory), CHUNK_BYTES):
-        chunk = memory[start : start + CHUNK_BYTES]
-        if stream.readinto(chunk) < len(chunk):
-            raise EOFError
-    stream.read(1)  # gzip compares its checksum on reaching the end
-    return (stored if dtype.isnative else stored.byteswap(inplace=True)).T
 
 
 def _placement(header: Any, shape: Shape, affine: NDArray[np.float64] | None) -> tuple[Grid, tuple[str, ...]]:

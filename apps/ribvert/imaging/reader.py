@@ -20,8 +20,10 @@ from ribvert.errors import InputError
 from ribvert.imaging.dicom.series import Series, find_series
 from ribvert.imaging.dicom.volume import read_series
 from ribvert.imaging.geometry import Grid
-from ribvert.imaging.itk import from_itk, read_metaimage, read_nrrd
+from ribvert.imaging.itk import from_itk
+from ribvert.imaging.metaimage import read_metaimage
 from ribvert.imaging.nifti import from_nibabel, read_nifti
+from ribvert.imaging.nrrd import read_nrrd
 from ribvert.imaging.scan import Scan
 
 Source: TypeAlias = "str | os.PathLike[str] | sitk.Image | Nifti1Pair | Series | Scan"

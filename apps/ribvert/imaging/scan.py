@@ -40,13 +40,13 @@ class Scan:
         return hashlib.sha256(numbers.astype("<f8").tobytes()).hexdigest()[:16]
 
 
-def volume_shape(sizes: Sequence[int]) -> Shape:
+def volume_shape(sizes: Sequence[int], channels: int = 1) -> Shape:
     """The three sizes of the one volume that a header describes. Readers ask before they allocate it."""
     text = " x ".join(map(str, sizes))
     if len(sizes) < 3 or min(sizes) < 1:
         raise InputError(f"The image has {text} pixels, where a three-dimensional volume is needed.")
-    if math.prod(sizes[3:]) > 1:
-        raise InputError(f"The image has several time points or channels ({text}), where one volume is needed.")
+    if (volumes := math.prod(sizes[3:]) * channels) != 1:
+        raise InputError(f"The image has {volumes} time points or channels, where one volume is needed.")
     if max(sizes) > MAX_SLICES or math.prod(sizes) > MAX_VOXELS:
         raise InputError(
             f"The image has {text} voxels, past the limit of {MAX_SLICES:,} a side and {MAX_VOXELS:,} in all."

@@ -7,7 +7,7 @@ import tempfile
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 import pydicom
@@ -68,20 +68,22 @@ def files_in(path: Path) -> list[File]:
 
 
 def read_header(file: File) -> Dataset | None:
-    """Everything before the pixels, or None if the file is not DICOM."""
+    """Everything before the pixels, or None if the file is not a DICOM object."""
+    if file.name.upper() == "DICOMDIR":
+        return None
     with file.open("rb") as stream:
         start = stream.read(PREAMBLE_BYTES + 4)
         if start[PREAMBLE_BYTES:] != b"DICM" and not start.startswith(FIRST_GROUPS):
             return None
         stream.seek(0)
-        return pydicom.dcmread(stream, stop_before_pixels=True, force=True)
+        return pydicom.dcmread(cast(BinaryIO, stream), stop_before_pixels=True, force=True)
 
 
 def read_pixels(file: File) -> NDArray[Any]:
     """The stored values, indexed [frame, row, column]."""
     try:
         with file.open("rb") as stream:
-            dataset = pydicom.dcmread(stream, force=True)
+            dataset = pydicom.dcmread(cast(BinaryIO, stream), force=True)
         dataset.file_meta.setdefault("TransferSyntaxUID", ImplicitVRLittleEndian)
         pixels = _decoded(dataset) if dataset.file_meta.TransferSyntaxUID.is_compressed else dataset.pixel_array
         pixels = pixels.reshape(int(dataset.get("NumberOfFrames") or 1), dataset.Rows, dataset.Columns)
@@ -99,6 +101,7 @@ def _decoded(dataset: Dataset) -> NDArray[Any]:
     bare.update({dataset[keyword].tag: dataset[keyword] for keyword in PIXEL_KEYWORDS if keyword in dataset})
     bare.PhotometricInterpretation = "MONOCHROME2"
     bare.SOPClassUID, bare.SOPInstanceUID = MultiFrameGrayscaleWordSecondaryCaptureImageStorage, "1.2"
+    bare.is_little_endian, bare.is_implicit_VR = True, False
     bare.file_meta = FileMetaDataset()
     bare.file_meta.TransferSyntaxUID = dataset.file_meta.TransferSyntaxUID
     with tempfile.TemporaryDirectory() as folder:

@@ -78,9 +78,9 @@ def _grid(slices: list[Slice], heights: NDArray[np.float64]) -> Grid:
 
 def _stacked(slices: list[Slice], places: NDArray[np.int_]) -> tuple[NDArray[Any], int]:
     """The stored values of the first slice at each place, and the number of places where another slice differs."""
-    volume_shape((*slices[0].size, places[-1] + 1))
+    shape = volume_shape((*slices[0].size, places[-1] + 1))
     is_first = np.diff(places, prepend=-1) > 0
-    stored = np.empty((places[-1] + 1, *slices[0].size[::-1]), np.uint8)
+    stored = np.empty(0, np.uint8)
     clashes = set()
     for repeats in (False, True):
         by_file: dict[File, list[tuple[int, int]]] = defaultdict(list)
@@ -90,7 +90,8 @@ def _stacked(slices: list[Slice], places: NDArray[np.int_]) -> tuple[NDArray[Any
             pixels = read_pixels(file)
             if max(frames)[0] >= len(pixels):
                 raise InputError("A multi-frame DICOM file has fewer frames than its header describes.")
-            stored = stored.astype(np.result_type(stored, pixels), copy=False)
+            dtype = np.result_type(stored, pixels)
+            stored = stored.astype(dtype, copy=False) if stored.size else np.empty(shape[::-1], dtype)
             for frame, place in frames:
                 if not repeats:
                     stored[place] = pixels[frame]

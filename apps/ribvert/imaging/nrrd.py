@@ -1,0 +1,59 @@
+"""NRRD files.
+
+ITK parses the header, but it would fill in a missing orientation, ignore units, follow the header to any other file and
+skip gzip's checksum, so those are handled here.
+"""
+
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from ribvert.errors import InputError
+from ribvert.imaging.itk import from_itk, itk_grid
+from ribvert.imaging.scan import Scan
+from ribvert.imaging.streams import DAMAGED, GzipFile, read_fields, read_voxels
+
+PATIENT_SPACES = {"leftposteriorsuperior", "lps", "rightanteriorsuperior", "ras", "leftanteriorsuperior", "las"}
+MM_PER_UNIT = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 0.001, "micron": 0.001, "microns": 0.001}
+
+
+def read_nrrd(path: Path) -> Scan:
+    with path.open("rb") as file:
+        if not file.readline(16).startswith(b"NRRD"):
+            raise InputError("The file is named as NRRD but has no NRRD header.")
+        fields = {name: value.lower() for name, value in read_fields(file, separator=":", last="").items()}
+        _check(fields)
+        reader = sitk.ImageFileReader()
+        reader.SetImageIO("NrrdImageIO")
+        reader.SetFileName(str(path))
+        try:
+            reader.ReadImageInformation()
+        except RuntimeError as error:
+            raise InputError("The NRRD file has a damaged header.") from error
+        grid = itk_grid(reader, reader.GetNumberOfComponents()).in_mm(_mm_per_unit(fields))
+
+        skips = fields.get("byteskip", "0") != "0" or fields.get("lineskip", "0") != "0"
+        if fields.get("encoding") in ("gzip", "gz") and not skips:
+            dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], reader.GetPixelID())).dtype
+            order = dtype.newbyteorder(">" if fields.get("endian") == "big" else "<")
+            return Scan(voxels=read_voxels(GzipFile(fileobj=file), grid.shape, order), grid=grid)
+    try:
+        return Scan(voxels=from_itk(reader.Execute()).voxels, grid=grid)
+    except RuntimeError as error:
+        raise InputError(DAMAGED) from error
+
+
+def _check(fields: dict[str, str]) -> None:
+    if "datafile" in fields:
+        raise InputError("The NRRD header keeps its voxels in another file; save the scan as one .nrrd file.")
+    if "" not in fields:  # the blank line that ends the header
+        raise InputError(DAMAGED)
+    if "".join(filter(str.isalpha, fields.get("space", ""))) not in PATIENT_SPACES or "spacedirections" not in fields:
+        raise InputError("The NRRD header has no directions in the patient, so left and right cannot be known.")
+
+
+def _mm_per_unit(fields: dict[str, str]) -> float:
+    units = {unit.strip('"') for unit in fields.get("spaceunits", "mm").split()}
+    if len(units) != 1 or not units <= MM_PER_UNIT.keys():
+        raise InputError("The NRRD header's space units are not all mm, cm, m or um.")
+    return MM_PER_UNIT[units.pop()]
