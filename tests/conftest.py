@@ -1,0 +1,86 @@
+"""Data that many tests share. The session's phantoms are read-only: copy their voxels before changing them."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pydicom.dataset import Dataset, FileMetaDataset
+from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
+
+from phantoms import chest_phantom, spine_phantom
+from ribvert.imaging.geometry import Grid
+from ribvert.imaging.scan import Scan
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the public scans in ../shared/data, beside the checkout")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def chest():
+    """A whole chest at 2 mm: `.scan`, and the true `.cage`."""
+    phantom = chest_phantom(seed=0)
+    phantom.scan.voxels.flags.writeable = phantom.cage.label_map.flags.writeable = False
+    return phantom
+
+
+@pytest.fixture(scope="session")
+def spine():
+    """A lumbar column with a wedged L2: `.scan`, `.label_map` and the true `.landmarks`."""
+    phantom = spine_phantom(seed=0, wedges={"L2": 0.3})
+    phantom.scan.voxels.flags.writeable = phantom.label_map.flags.writeable = False
+    return phantom
+
+
+@pytest.fixture(scope="session")
+def small_ct(chest):
+    """A few thousand voxels of the chest, with a different size and spacing on each axis."""
+    voxels = np.asfortranarray(chest.scan.voxels[::5, ::4, 100:130])
+    voxels.flags.writeable = False
+    return Scan(voxels=voxels, grid=Grid.upright(voxels.shape, (10, 8, 2), (5, -30, -400)))
+
+
+@pytest.fixture(scope="session")
+def dicom_slices():
+    """A function from a scan to one dataset for each slice, stored unsigned as most scanners do."""
+
+    def build(scan, series_number=2):
+        uid, grid = generate_uid(), scan.grid
+        slices = []
+        for k in range(grid.shape[2]):
+            one = Dataset()
+            one.file_meta = FileMetaDataset()
+            one.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+            one.SOPClassUID, one.SOPInstanceUID = CTImageStorage, generate_uid()
+            one.PatientName, one.Modality, one.ImageType = "Doe^Jane", "CT", ["ORIGINAL", "PRIMARY", "AXIAL"]
+            one.SeriesInstanceUID, one.SeriesNumber, one.InstanceNumber = uid, series_number, k + 1
+            one.ImagePositionPatient = grid.to_mm((0, 0, k)).round(5).tolist()
+            one.ImageOrientationPatient = grid.directions[:, :2].T.ravel().round(8).tolist()
+            one.PixelSpacing = grid.spacing_mm[1::-1].round(6).tolist()
+            one.Columns, one.Rows = grid.shape[:2]
+            one.SamplesPerPixel, one.PhotometricInterpretation = 1, "MONOCHROME2"
+            one.BitsAllocated, one.BitsStored, one.HighBit, one.PixelRepresentation = 16, 16, 15, 0
+            one.RescaleSlope, one.RescaleIntercept = 1, -1024
+            one.PixelData = (scan.voxels[:, :, k].T + 1024).astype("<u2").tobytes()
+            slices.append(one)
+        return slices
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def write_dicom():
+    """A function that saves datasets into a folder, under names that say nothing about their order."""
+
+    def write(slices, folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        first = len(list(folder.iterdir()))
+        for number, one in zip(np.random.default_rng(0).permutation(len(slices)), slices, strict=True):
+            one.save_as(folder / f"IM{first + number}", write_like_original=False)
+        return folder
+
+    return write

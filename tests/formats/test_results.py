@@ -1,0 +1,68 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from ribvert.findings import Findings
+from ribvert.formats.results import ResultsFolder
+from ribvert.imaging.reader import read_volume
+
+
+@pytest.fixture
+def findings(chest):
+    return Findings(tasks=("ribs",), scan_id="first", cage=chest.cage, warnings=("Look at this.",))
+
+
+def stored(folder):
+    return json.loads((folder / "findings.json").read_text())
+
+
+def test_a_result_holds_the_findings_and_the_label_map(tmp_path, findings):
+    folder = ResultsFolder(tmp_path / "new" / "out").add("scan", findings)
+    written = stored(folder)
+    ribs = written.pop("ribs")
+    assert written == {
+        "format": 1,
+        "tasks": ["ribs"],
+        "scan_id": "first",
+        "units": "mm",
+        "warnings": ["Look at this."],
+        "rib_numbering": "both",
+        "fractures": [],
+        "vertebrae": [],
+        "lordosis_degrees": {"L1_S1": None, "L1_L5": None},
+    }
+    np.testing.assert_allclose(ribs[16].pop("centerline"), findings.ribs[16].centerline, atol=0.006)
+    assert ribs[16] == {"name": "rib_right_5", "side": "right", "number": 5}
+    np.testing.assert_array_equal(read_volume(folder / "ribs.nii.gz")[0], findings.cage.label_map)
+
+
+def test_one_run_never_uses_a_folder_twice(tmp_path, findings):
+    results = ResultsFolder(tmp_path)
+    assert [results.add("scan", findings).name for _ in range(3)] == ["scan", "scan_2", "scan_3"]
+
+
+def test_a_later_run_replaces_only_the_same_scan(tmp_path, findings):
+    ResultsFolder(tmp_path).add("scan", findings)
+    other = replace(findings, scan_id="second")
+    assert ResultsFolder(tmp_path).add("scan", other).name == "scan_2"
+    assert ResultsFolder(tmp_path).add("scan", replace(other, warnings=())).name == "scan_2"
+    assert {folder.name: stored(folder)["warnings"] for folder in tmp_path.iterdir()} == {
+        "scan": ["Look at this."],
+        "scan_2": [],
+    }
+
+
+def test_a_folder_of_other_files_is_left_alone(tmp_path, findings):
+    (tmp_path / "scan").mkdir()
+    (tmp_path / "scan" / "ribs.nii.gz").write_text("mine")
+    assert ResultsFolder(tmp_path).add("scan", findings).name == "scan_2"
+    assert (tmp_path / "scan" / "ribs.nii.gz").read_text() == "mine"
+
+
+def test_a_failure_half_way_leaves_nothing(tmp_path, findings):
+    broken = replace(findings.ribs[0], centerline=np.full((2, 3), np.nan))
+    with pytest.raises(ValueError, match="JSON"):
+        ResultsFolder(tmp_path).add("scan", replace(findings, cage=replace(findings.cage, ribs=(broken,))))
+    assert not list(tmp_path.iterdir())

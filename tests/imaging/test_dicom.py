@@ -1,0 +1,235 @@
+"""DICOM as archives export it: each kind is read as the clean scan, or refused."""
+
+import copy
+import shutil
+import tarfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pydicom
+import pytest
+import SimpleITK as sitk
+from pydicom import uid
+from pydicom.dataset import Dataset
+
+from ribvert.errors import InputError
+from ribvert.imaging.dicom.files import read_pixels
+from ribvert.imaging.geometry import Grid
+from ribvert.imaging.itk import from_itk
+from ribvert.imaging.reader import list_scans, read_scan
+
+PYDICOM_FILES = Path(pydicom.__file__).parent / "data" / "test_files"
+
+
+@pytest.fixture
+def slices(small_ct, dicom_slices):
+    return dicom_slices(small_ct)
+
+
+def assert_same(scan, clean):
+    assert (scan.voxels.dtype, scan.modality, scan.warnings) == (np.int16, "CT", ())
+    np.testing.assert_array_equal(scan.voxels, clean.voxels)
+    np.testing.assert_allclose(scan.grid.corners(), clean.grid.corners(), atol=0.01)
+
+
+def changed(dataset, **values):
+    result = copy.deepcopy(dataset)
+    result.update(values)
+    return result
+
+
+def hounsfield(one):
+    return np.frombuffer(one.PixelData, "<i2") - 1024
+
+
+def signed(one, bits):
+    data = (hounsfield(one).view(np.uint16) & (2**bits - 1)).tobytes()
+    return changed(one, PixelData=data, PixelRepresentation=1, RescaleIntercept=0, BitsStored=bits, HighBit=bits - 1)
+
+
+def in_syntax(one, syntax):
+    if syntax.is_compressed:
+        one.compress(syntax, encoding_plugin="pydicom")
+    one.file_meta.TransferSyntaxUID = syntax
+    return one
+
+
+def dose_report(one):
+    report = changed(one, SOPClassUID=uid.SecondaryCaptureImageStorage)
+    del report.ImagePositionPatient, report.ImageOrientationPatient
+    return report
+
+
+def enhanced(slices):
+    def group(sequence, source, *keywords):
+        item = Dataset()
+        item.update({keyword: source[keyword].value for keyword in keywords})
+        return {sequence: [item]}
+
+    whole = changed(slices[0], SOPClassUID=uid.EnhancedCTImageStorage, NumberOfFrames=len(slices))
+    whole.PixelData = b"".join(one.PixelData for one in slices)
+    whole.SharedFunctionalGroupsSequence = [
+        changed(
+            Dataset(),
+            **group("PlaneOrientationSequence", whole, "ImageOrientationPatient"),
+            **group("PixelMeasuresSequence", whole, "PixelSpacing"),
+        )
+    ]
+    whole.PerFrameFunctionalGroupsSequence = [
+        changed(
+            Dataset(),
+            **group("PlanePositionSequence", one, "ImagePositionPatient"),
+            **group("PixelValueTransformationSequence", one, "RescaleSlope", "RescaleIntercept"),
+        )
+        for one in slices
+    ]
+    del whole.ImagePositionPatient, whole.ImageOrientationPatient, whole.PixelSpacing
+    del whole.RescaleSlope, whole.RescaleIntercept
+    return whole
+
+
+def own_intercepts(slices):
+    return [
+        changed(one, PixelData=(hounsfield(one) + 1024 + k).tobytes(), RescaleIntercept=-1024 - k)
+        for k, one in enumerate(slices)
+    ]
+
+
+CORONAL = [1, 0, 0, 0, 0, -1]
+SAME = {
+    "shuffled, with no suffix": lambda slices: slices,
+    "misleading instance numbers": lambda slices: [changed(one, InstanceNumber=k % 7) for k, one in enumerate(slices)],
+    "signed": lambda slices: [signed(one, 16) for one in slices],
+    "signed in 12 bits": lambda slices: [signed(one, 12) for one in slices],
+    "an intercept for each slice": own_intercepts,
+    "implicit VR": lambda slices: [in_syntax(one, uid.ImplicitVRLittleEndian) for one in slices],
+    "deflated": lambda slices: [in_syntax(one, uid.DeflatedExplicitVRLittleEndian) for one in slices],
+    "RLE": lambda slices: [in_syntax(one, uid.RLELossless) for one in slices],
+    "signed RLE": lambda slices: [in_syntax(signed(one, 16), uid.RLELossless) for one in slices],
+    "enhanced": lambda slices: [enhanced(own_intercepts(slices)[::-1])],
+    "enhanced RLE": lambda slices: [in_syntax(enhanced(own_intercepts(slices)), uid.RLELossless)],
+    "twice": lambda slices: slices + [changed(one, SOPInstanceUID=uid.generate_uid()) for one in slices],
+    "a scout in the series": lambda slices: [changed(slices[0], ImageOrientationPatient=CORONAL), *slices],
+    "a dose report in the series": lambda slices: [dose_report(slices[0]), *slices],
+    "a series of scouts": lambda slices: (
+        slices + [changed(one, SeriesInstanceUID="1.2", ImageType=["ORIGINAL", "", "LOCALIZER"]) for one in slices]
+    ),
+    "beside a PET": lambda slices: slices + [changed(one, SeriesInstanceUID="1.2", Modality="PT") for one in slices],
+}
+REFUSED = {
+    "gap of 32 mm": lambda slices: slices[:8] + slices[23:],
+    "several phases": lambda slices: slices + [changed(one, PixelData=one.PixelData[::-1]) for one in slices],
+    "shifted sideways": lambda slices: [*slices[:-1], changed(slices[-1], ImagePositionPatient=[0, 0, -371])],
+    "no series": lambda slices: [dose_report(one) for one in slices],
+    "cut short": lambda slices: [*slices[:-1], changed(slices[-1], PixelData=slices[-1].PixelData[:100])],
+    "past the limit": lambda slices: [changed(one, Rows=60000, Columns=60000) for one in slices],
+    "2 series": lambda slices: slices + [changed(one, SeriesInstanceUID="1.2") for one in slices],
+    "fewer frames": lambda slices: [changed(enhanced(slices), NumberOfFrames=1, PixelData=slices[0].PixelData)],
+}
+
+
+@pytest.mark.parametrize("case", SAME)
+def test_a_series_is_read_as_the_clean_scan(tmp_path, small_ct, slices, write_dicom, capfd, case):
+    assert_same(read_scan(write_dicom(SAME[case](slices), tmp_path)), small_ct)
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_a_series_is_refused_with_its_cause(tmp_path, slices, write_dicom, cause):
+    with pytest.raises(InputError, match=cause) as caught:
+        read_scan(write_dicom(REFUSED[cause](slices), tmp_path))
+    assert "Doe" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "axes",
+    [
+        pytest.param([[2, 0, 0], [0, 2.898, 0], [0, -0.776, 4]], id="gantry tilt"),
+        pytest.param([[-2, 0, 0], [0, -3, 0], [0, 0, 4]], id="prone"),
+        pytest.param([[-2, 0, 0], [0, 3, 0], [0, 0, -4]], id="feet first"),
+        pytest.param([[0, 0, -4], [2, 0, 0], [0, -3, 0]], id="sagittal"),
+    ],
+)
+def test_the_grid_follows_the_header(tmp_path, small_ct, dicom_slices, write_dicom, axes):
+    scan = replace(small_ct, grid=Grid.from_axes(small_ct.grid.shape, axes, (1, 2, 3)))
+    assert_same(read_scan(write_dicom(dicom_slices(scan), tmp_path)), scan)
+
+
+def test_rounded_positions_are_not_taken_for_uneven_ones(tmp_path, small_ct, dicom_slices, write_dicom):
+    slices = dicom_slices(replace(small_ct, grid=Grid.upright(small_ct.grid.shape, 0.625)))
+    rounded = [changed(one, ImagePositionPatient=np.round(one.ImagePositionPatient, 1).tolist()) for one in slices]
+    scan = read_scan(write_dicom(rounded, tmp_path))
+    np.testing.assert_array_equal(scan.voxels, small_ct.voxels)
+    assert scan.warnings == ()
+
+
+@pytest.mark.parametrize("missing", [[12], [16, 18, 20, 22, 24, 26, 28], [1, 2, 4, 5]])
+def test_uneven_slices_stay_at_their_own_positions(tmp_path, small_ct, dicom_slices, write_dicom, missing):
+    ramp = replace(small_ct, voxels=small_ct.voxels[:, :, :1] + 10 * np.arange(30, dtype=np.int16))
+    scan = read_scan(write_dicom([one for k, one in enumerate(dicom_slices(ramp)) if k not in missing], tmp_path))
+    assert "interpolated to 30" in scan.warnings[0]
+    assert_same(replace(scan, warnings=()), ramp)
+
+
+def test_subfolders_clutter_and_zips(tmp_path, small_ct, slices, write_dicom):
+    folder = tmp_path / "export.v2"
+    write_dicom(slices[::2], folder / "a" / "b")
+    write_dicom([in_syntax(one, uid.RLELossless) for one in slices[1::2]], folder / "c")
+    shutil.copy(PYDICOM_FILES / "dicomdirtests" / "DICOMDIR", folder)
+    shutil.copy(PYDICOM_FILES / "test-SR.dcm", folder)
+    (folder / ".DS_Store").write_bytes(b"\0\0\0\1Bud1")
+    archive = Path(shutil.make_archive(folder, "zip", folder))
+    for path in (folder, archive):
+        assert [name for name, _ in list_scans(path)] == ["export.v2"]
+        assert_same(read_scan(path), small_ct)
+    archive.write_bytes(archive.read_bytes()[:5000])
+    with pytest.raises(InputError, match="zip archive is cut short"):
+        read_scan(archive)
+
+
+def test_files_with_no_preamble(tmp_path, small_ct, slices):
+    for k, one in enumerate(slices):
+        del one.file_meta
+        one.is_implicit_VR = one.is_little_endian = True
+        one.save_as(tmp_path / str(k))
+    assert_same(read_scan(tmp_path), small_ct)
+
+
+def test_one_file_is_a_scan_only_if_it_holds_a_volume(tmp_path, small_ct, slices, write_dicom):
+    assert_same(read_scan(write_dicom([enhanced(slices)], tmp_path / "whole") / "IM0"), small_ct)
+    with pytest.raises(InputError, match="give the folder"):
+        read_scan(write_dicom(slices, tmp_path / "parts") / "IM0")
+
+
+def test_two_series_are_named_by_number(tmp_path, small_ct, dicom_slices, write_dicom):
+    other = replace(small_ct, voxels=small_ct.voxels[::-1])
+    scans = dict(list_scans(write_dicom(dicom_slices(other, 7) + dicom_slices(small_ct, 3), tmp_path / "study")))
+    assert list(scans) == ["study_series_3", "study_series_7"]
+    assert_same(read_scan(scans["study_series_3"]), small_ct)
+    assert_same(read_scan(scans["study_series_7"]), other)
+
+
+@pytest.mark.parametrize("codec", ["JPEG", "JPEG2000"])
+def test_lossless_jpeg(tmp_path, small_ct, slices, write_dicom, codec):
+    for one in slices:
+        image = sitk.GetImageFromArray(one.pixel_array)
+        sitk.WriteImage(image, tmp_path / "packed.dcm", useCompression=True, compressor=codec)
+        packed = pydicom.dcmread(tmp_path / "packed.dcm")
+        assert packed.file_meta.TransferSyntaxUID.is_compressed
+        one.is_little_endian, one.is_implicit_VR = True, False
+        one["PixelData"], one.file_meta.TransferSyntaxUID = packed["PixelData"], packed.file_meta.TransferSyntaxUID
+    assert_same(read_scan(write_dicom(slices, tmp_path / "series")), small_ct)
+
+
+@pytest.mark.parametrize("encoding", ["jpeg_ls_lossless", "jp2klossless", "RLE", "bigendian"])
+def test_other_encoders_pixels(encoding):
+    plain = pydicom.dcmread(PYDICOM_FILES / "MR_small.dcm").pixel_array
+    np.testing.assert_array_equal(read_pixels(PYDICOM_FILES / f"MR_small_{encoding}.dcm"), [plain])
+
+
+def test_a_real_series_agrees_with_itk(tmp_path, shared_data):
+    with tarfile.open(shared_data / "dicom" / "R_239.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    reference = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(tmp_path / "R_239")))
+    assert_same(read_scan(tmp_path), from_itk(reference))

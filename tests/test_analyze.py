@@ -1,0 +1,121 @@
+"""`ribvert analyze` and `ribvert.analyze`, with the shipped weights."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import nibabel
+import numpy as np
+import pytest
+
+import ribvert
+from ribvert.cli import main
+from ribvert.formats.label_map import write_label_map
+from ribvert.imaging.geometry import Grid
+from ribvert.imaging.itk import to_itk
+from ribvert.imaging.scan import Scan
+from ribvert.ribs.names import LABELS
+
+
+def air(spacing_mm=3.0, value=-1000):
+    return Scan(voxels=np.full((20, 24, 16), value, np.int16, order="F"), grid=Grid.upright((20, 24, 16), spacing_mm))
+
+
+def saved(scan, path):
+    path.parent.mkdir(exist_ok=True)
+    write_label_map(scan.voxels, scan.grid, path)
+    return path
+
+
+def run(*arguments):
+    return main(["analyze", *map(str, arguments)])
+
+
+def results(out):
+    return {folder.name: json.loads((folder / "findings.json").read_text()) for folder in out.iterdir()}
+
+
+def test_the_command_and_the_api_name_the_ribs_of_a_chest(tmp_path, chest, capsys):
+    path = saved(chest.scan, tmp_path / "chest.v1.nii.gz")
+    assert run(path, "--out", tmp_path / "out", "--tasks", "ribs", "--no-report") == 0
+    output, errors = capsys.readouterr()
+    assert "24 ribs" in output
+    assert errors == ""
+
+    fractions = []
+    findings = ribvert.analyze(to_itk(chest.scan.voxels, chest.scan.grid), tasks=["ribs"], progress=fractions.append)
+    written = results(tmp_path / "out")["chest.v1"]
+    assert [rib["name"] for rib in written["ribs"]] == [rib.name for rib in findings.ribs] == list(LABELS)[:24]
+    assert written["rib_numbering"] == findings.rib_numbering == "both"
+    assert fractions == sorted(fractions)
+    assert 0 <= fractions[0] <= fractions[-1] <= 1
+
+    label_map = nibabel.load(tmp_path / "out" / "chest.v1" / "ribs.nii.gz")
+    np.testing.assert_array_equal(label_map.affine, nibabel.load(path).affine)
+    assert np.mean(np.asarray(label_map.dataobj) != findings.cage.label_map) < 1e-4
+
+
+def test_a_bad_scan_gets_one_line_and_does_not_stop_the_rest(tmp_path, capfd):
+    (tmp_path / "text.nii.gz").write_text("not a scan")
+    windowed = saved(air(value=200), tmp_path / "windowed.mha")
+    scans = [tmp_path / "text.nii.gz", windowed, tmp_path / "missing", saved(air(), tmp_path / "air.nrrd")]
+    assert run(*scans, "--out", tmp_path / "out") == 1
+    assert [line.split(": ")[0] for line in capfd.readouterr().err.splitlines()] == list(map(str, scans[:3]))
+    assert {name: found["ribs"] for name, found in results(tmp_path / "out").items()} == {"air": []}
+
+
+def test_scans_with_one_name_keep_their_own_results(tmp_path):
+    first, second, third = (saved(air(value=-1000 - n), tmp_path / str(n) / "scan.nii") for n in range(3))
+    for scans in ([first, second], [third], [second, first]):
+        assert run(*scans, "--out", tmp_path / "out") == 0
+    assert {name: found["scan_id"] for name, found in results(tmp_path / "out").items()} == {
+        "scan": air(value=-1000).fingerprint(),
+        "scan_2": air(value=-1001).fingerprint(),
+        "scan_3": air(value=-1002).fingerprint(),
+    }
+
+
+def test_each_dicom_series_gets_a_result_and_warnings_are_printed(tmp_path, dicom_slices, write_dicom, capsys):
+    coarse = replace(air(), grid=air((3, 3, 10)).grid)
+    study = write_dicom(dicom_slices(air(), 2) + dicom_slices(coarse, 5), tmp_path / "study")
+    assert run(study, "--out", tmp_path / "out") == 0
+    found = results(tmp_path / "out")
+    assert sorted(found) == ["study_series_2", "study_series_5"]
+    assert "10 mm apart" in found["study_series_5"]["warnings"][0]
+    assert f"warning: {found['study_series_5']['warnings'][0]}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--tasks", "ribs,fractures"], "no model for fractures"),
+        (["--tasks", "lungs"], "no task called 'lungs'"),
+        (["--tasks", ""], "No task"),
+        (["--dicom"], "cannot write DICOM"),
+    ],
+)
+def test_what_cannot_be_done_is_refused_before_any_work(tmp_path, capsys, options, cause):
+    assert run(saved(air(), tmp_path / "air.nii"), "--out", tmp_path / "out", *options) == 2
+    assert cause in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_output_folder_that_is_a_file_is_refused(tmp_path, capsys):
+    path = saved(air(), tmp_path / "air.nii")
+    assert run(path, "--out", path) == 2
+    assert "cannot be made" in capsys.readouterr().err
+
+
+def test_the_api_refuses_with_an_input_error():
+    with pytest.raises(ribvert.InputError, match="no model for vertebrae"):
+        ribvert.analyze(air(), tasks=["vertebrae"])
+    with pytest.raises(ribvert.InputError, match="is MR"):
+        ribvert.analyze(replace(air(), modality="MR"))
+
+
+def test_help_loads_no_heavy_library():
+    code = "from ribvert.cli import main; main(['analyze', '--help'])"
+    done = subprocess.run([sys.executable, "-X", "importtime", "-c", code], capture_output=True, text=True, check=True)
+    assert "--out DIR" in done.stdout
+    assert not {"numpy", "torch", "SimpleITK"} & set(done.stderr.split())
