@@ -92,6 +92,10 @@ class Grid:
     def spacing_mm(self) -> NDArray[np.float64]:
         return np.asarray(np.linalg.norm(self.axes, axis=0))
 
+    @property
+    def voxel_ml(self) -> float:
+        return float(abs(np.linalg.det(self.axes))) / 1000
+
     def to_mm(self, ijk: ArrayLike) -> Points:
         return np.asarray(np.asarray(ijk) @ self.axes.T + self.index_to_lps[:3, 3])
 

@@ -1,0 +1,118 @@
+"""Put pieces into rows, one for each pair of ribs, leaving a row empty where a pair is missing.
+
+Every two pieces that face each other across the spine, or run side by side, suggest how many rows apart they are.
+The surest suggestions are taken first, so a doubtful space on one side is settled by the way round through the other.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
+
+from ribvert.imaging.geometry import Points, Z
+from ribvert.ribs.pieces import Piece
+from ribvert.ribs.spine import Spine
+
+USUAL_SPACE_MM = 25.0
+WIDEST_SPACE_MM = 110.0
+SAME_LEVEL_MM = 11.0
+COMPARED_POINTS = 24  # spaces are most regular at the back, so only the first points side by side are used
+SKIPPED_RATIO = 1.62  # a space this many times the usual one nearby has a rib missing
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Space:
+    upper: int
+    lower: int
+    width_mm: float
+    where: Points  # folded onto the left side
+    points: int
+
+
+def arrange(pieces: Sequence[Piece], spine: Spine) -> list[dict[int, int]]:
+    """Groups of pieces whose rows are known relative to each other, as {piece index: row}, largest first."""
+    groups = {index: {index: 0} for index in range(len(pieces))}
+    for _, a, b, rows in sorted([*_across(pieces), *_side_by_side(pieces, spine)]):
+        own, other = groups[a], groups[b]
+        if own is other:
+            continue
+        moved = {index: row + own[a] + rows - other[b] for index, row in other.items()}
+        if not any(own[i] == moved[j] and _overlap(pieces[i], pieces[j]) for i in own for j in moved):
+            own |= moved
+            groups |= dict.fromkeys(moved, own)
+    distinct = {id(group): group for group in groups.values()}.values()
+    return sorted(distinct, key=lambda group: -sum(pieces[index].length_mm for index in group))
+
+
+def _overlap(a: Piece, b: Piece) -> bool:
+    """Whether two pieces cover the same part of one side, and so cannot be one rib."""
+    if a.side != b.side:
+        return False
+    shared = min(a.sweep.max(), b.sweep.max()) - max(a.sweep.min(), b.sweep.min())
+    return (a.rooted and b.rooted) or bool(shared > min(12, np.ptp(a.sweep) / 2, np.ptp(b.sweep) / 2))
+
+
+def _doubt(a: Piece, b: Piece) -> float:
+    """Short and faint pieces are placed last, so that they cannot push real ribs apart."""
+    return max(15 / piece.length_mm + 1 - piece.evidence.rib for piece in (a, b))
+
+
+def _across(pieces: Sequence[Piece]) -> Iterator[tuple[float, int, int, int]]:
+    for (i, a), (j, b) in itertools.combinations(enumerate(pieces), 2):
+        if a.side != b.side and a.head_level_mm is not None and b.head_level_mm is not None:
+            apart = abs(a.head_level_mm - b.head_level_mm)
+            if apart < SAME_LEVEL_MM:
+                yield apart / USUAL_SPACE_MM + _doubt(a, b), i, j, 0
+
+
+def _side_by_side(pieces: Sequence[Piece], spine: Spine) -> Iterator[tuple[float, int, int, int]]:
+    pairs = [(i, j) for i, j in itertools.combinations(range(len(pieces)), 2) if pieces[i].side == pieces[j].side]
+    spaces = [space for i, j in pairs if (space := _space(pieces, i, j, spine))]
+    # The narrowest space below each long piece is, but for a missing rib, the space between neighbours.
+    nearest = {space.upper: space for space in sorted(spaces, key=lambda s: -s.width_mm) if space.points >= 8}
+    for space in spaces:
+        others = [other for other in nearest.values() if other is not space]
+        others.sort(key=lambda other: float(np.linalg.norm(other.where - space.where)))
+        usual = np.median([other.width_mm for other in others[:5]] + [USUAL_SPACE_MM] * max(3 - len(others), 0))
+        ratio = float(space.width_mm / usual)
+        rows = 1 if ratio < SKIPPED_RATIO else max(round(ratio), 2)
+        if 0.45 < ratio < 4.5:
+            doubt = abs(np.log(ratio / rows)) + 0.5 * (rows - 1) + 1 / space.points
+            yield doubt + _doubt(pieces[space.upper], pieces[space.lower]), space.upper, space.lower, rows
+
+
+def _space(pieces: Sequence[Piece], i: int, j: int, spine: Spine) -> _Space | None:
+    """The space between two pieces where they run side by side, if they do."""
+    if pieces[i].length_mm > pieces[j].length_mm:
+        i, j = j, i
+    short, long = pieces[i], pieces[j]
+    distances = cdist(short.line, long.line)
+    facing = distances.argmin(axis=1)
+    gaps = long.line[facing] - short.line
+    widths = distances.min(axis=1)
+    course = _headings(long.line)[facing]
+    parallel = (_headings(short.line) * course).sum(axis=1) > 0.6
+    # Past the other's end the gap leans along the course. Heads need no such test, as they all start level.
+    abreast = np.abs((gaps * course).sum(axis=1)) < (0.8 if short.rooted and long.rooted else 0.5) * widths
+    used = np.flatnonzero(parallel & abreast & (widths < WIDEST_SPACE_MM))
+    if len(used) < max(3, min(8, len(short.line) / 3)):
+        return None
+    used = used[:COMPARED_POINTS]
+    middles = short.line[used] + gaps[used] / 2
+    # The top ribs nest like the rings of a cone, so "higher" is also a little inwards.
+    wider = np.linalg.norm(spine.offset(long.line[facing[used]]), axis=1) - np.linalg.norm(
+        spine.offset(short.line[used]), axis=1
+    )
+    upper, lower = (j, i) if np.mean(gaps[used, Z] - 0.4 * wider) > 0 else (i, j)
+    x, y = spine.offset(middles).mean(axis=0)
+    where = np.array([abs(x), y, middles[:, Z].mean()])
+    return _Space(upper=upper, lower=lower, width_mm=float(np.median(widths[used])), where=where, points=len(used))
+
+
+def _headings(line: Points) -> NDArray[np.float64]:
+    at = np.arange(len(line))
+    chords = line[np.minimum(at + 2, len(line) - 1)] - line[np.maximum(at - 2, 0)]
+    return np.asarray(chords / np.maximum(np.linalg.norm(chords, axis=1, keepdims=True), 1e-9))

@@ -1,0 +1,54 @@
+"""A traced stretch of rib, with what the network and its position say about it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ribvert.imaging.geometry import Grid, Points, X
+from ribvert.ribs.names import Side
+from ribvert.ribs.spine import Spine, length_mm
+
+HEAD_REACH_MM = 36.0  # a rib's head lies 15 to 28 mm from the spine line
+AT_EDGE_MM = 6.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """Means over the voxels on a piece's centreline."""
+
+    rib: float = 1.0
+    first: float = 0.0
+    twelfth: float = 0.0
+    place: float = 6.5
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Piece:
+    line: Points  # evenly spaced, from the spine outwards
+    side: Side
+    sweep: NDArray[np.float64]  # degrees round the chest, for each point
+    length_mm: float
+    head_level_mm: float | None  # how far up the spine it starts; None if it starts elsewhere
+    enters_view: bool  # it starts at the edge of the scan
+    leaves_view: bool
+    evidence: Evidence
+
+    @property
+    def rooted(self) -> bool:
+        return self.head_level_mm is not None
+
+
+def describe(line: Points, evidence: Evidence, spine: Spine, field: Grid) -> Piece:
+    distance, level = spine.nearest(line[0])
+    depth = field.depth_mm(line)
+    return Piece(
+        line=line,
+        side="left" if spine.offset(line)[:, X].mean() > 0 else "right",
+        sweep=spine.sweep_degrees(line),
+        length_mm=length_mm(line),
+        head_level_mm=level if distance < HEAD_REACH_MM else None,
+        enters_view=bool(depth[0] < AT_EDGE_MM),
+        leaves_view=bool(depth[-1] < AT_EDGE_MM),
+        evidence=evidence,
+    )

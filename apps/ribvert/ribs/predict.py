@@ -1,0 +1,165 @@
+"""Running the network on a scan: the coarse level everywhere, the middle on the cage, the fine only along ribs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from ribvert.imaging.geometry import Grid, Points, Z, as_box
+from ribvert.imaging.resample import coverage, resample, sample
+from ribvert.imaging.scan import Scan
+from ribvert.learning import store
+from ribvert.learning.device import best_device, fast_dtype
+from ribvert.ribs import network as net
+from ribvert.ribs.plan import RibPlan
+from ribvert.ribs.spine import Spine, fit_spine
+
+TILE = 16  # fine voxels; tiles abut, since the fine level is unpadded
+TILES_PER_BATCH = 16
+WORTH_A_LOOK = 0.2  # rib probability at which the next finer level runs
+FAINTEST_RIB = 0.3
+# No rib lies further than this below, above or beside the part of the spine that carries ribs.
+REACH_BELOW_MM, REACH_ABOVE_MM, REACH_BESIDE_MM = 260.0, 50.0, 300.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RibMap:
+    """The network's answer. `points` lists the voxels that may be rib; the arrays after it have a row for each."""
+
+    grid: Grid
+    probability: Tensor  # (1, i, j, k)
+    spine: Spine
+    points: Points
+    rib: NDArray[np.float32]
+    core: NDArray[np.float32]
+    first: NDArray[np.float32]  # given that it is rib
+    twelfth: NDArray[np.float32]
+    place: NDArray[np.float32]  # a rough rib number
+
+
+class RibModel:
+    """A trained network, ready to run on the best device."""
+
+    def __init__(self, folder: Path) -> None:
+        self.plan = RibPlan.from_json(store.read_plan(folder))
+        self.device = best_device()
+        self.dtype = fast_dtype(self.device)
+        self.network = net.FovealNet(self.plan)
+        store.load_weights(folder, self.network)
+        for stack in list(self.network.eval().modules()):
+            if isinstance(stack, nn.Sequential):
+                for at in range(0, len(stack), 3):
+                    stack[at], stack[at + 1] = fuse_conv_bn_eval(stack[at], stack[at + 1]), nn.Identity()  # type: ignore[type-var,arg-type]
+        self.network.to(self.device, self.dtype, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+
+    @torch.inference_mode()
+    def predict(self, scan: Scan, progress: Callable[[float], None]) -> RibMap | None:
+        """None if the scan shows no spine with ribs."""
+        plan, levels = self.plan, self.network
+        whole = scan.grid.upright_cover(plan.spacings_mm[0]).grown(3 + plan.middle.context_margin)
+        seen = whole.grown(plan.coarse.margin)
+        features = levels.coarse(self._input(_seen(_averaged(scan, seen), seen, scan)[None]))
+        coarse = _output(levels.coarse, features)
+        progress(0.2)
+        spine = fit_spine(*_above(coarse[0, net.SPINE].sigmoid() * coverage(scan.grid, whole), whole, 0.5))
+        if spine is None:
+            return None
+        ribs, _ = _above(net.rib_logit(coarse)[0].sigmoid(), whole, WORTH_A_LOOK)
+        ribs = ribs[_within_reach(ribs, spine) & (scan.grid.depth_mm(ribs) > -plan.spacings_mm[0] / 2)]
+        if not len(ribs):
+            return None
+
+        # The cage in coarse voxels: whole tiles, and a rim of one so that every tile has its context.
+        at = np.rint(whole.to_index(ribs)).astype(int)
+        size = -(-(np.ptp(at, axis=0) + 3) // (TILE // 4)) * (TILE // 4)
+        start = (at.min(axis=0) + at.max(axis=0) + 1 - size) // 2
+        cage = whole.cropped(as_box(start, start + size))
+        rim = 1 + plan.middle.context_margin
+        context = functional.pad(features, (2, 2) * 3)[(..., *as_box(start + 2 - rim, start + 2 + size + rim))]
+        middle_grid = cage.coarsened(1 / 2).grown(2)
+        seen = middle_grid.grown(plan.middle.margin)
+        fine_hu = _averaged(scan, seen.coarsened(1 / 2))
+        progress(0.4)
+        image = self._input(_seen(functional.avg_pool3d(fine_hu[None], 2)[0], seen, scan)[None])
+        features = levels.middle(image, context)
+        middle = _output(levels.middle, features)
+        progress(0.7)
+
+        grid = cage.coarsened(1 / 4)
+        candidates = net.centre_crop(net.rib_logit(middle), cage.coarsened(1 / 2).shape).sigmoid()
+        tiles = (functional.max_pool3d(candidates, TILE // 2)[0] > WORTH_A_LOOK).nonzero()
+        fine_hu = _seen(net.centre_crop(fine_hu, grid.grown(plan.fine.margin).shape), grid.grown(plan.fine.margin), scan)
+        features = net.centre_crop(features, cage.coarsened(1 / 2).grown(plan.fine.context_margin).shape)
+        probability, core = self._fine(fine_hu, features, tiles, grid)
+        progress(1.0)
+
+        # Beyond the scan the network was never trained, so what it says there means nothing.
+        in_view = probability * coverage(scan.grid, grid)
+        points, rib = _above(in_view, grid, FAINTEST_RIB)
+        # Which rib this is shows best from afar, so the two wider levels vote on it.
+        votes = (sample(coarse[0], whole, points) + sample(middle[0], middle_grid, points)) / 2
+        first, twelfth, _ = votes[net.RIB_CLASSES].softmax(dim=0).numpy()
+        return RibMap(
+            grid=grid,
+            probability=probability[None],
+            spine=spine,
+            points=points,
+            rib=rib,
+            core=core[in_view > FAINTEST_RIB].numpy(),
+            first=first,
+            twelfth=twelfth,
+            place=(votes[net.PLACE] * net.PLACE_SCALE + net.PLACE_MIDDLE).numpy(),
+        )
+
+    def _fine(self, hu: Tensor, context: Tensor, tiles: Tensor, grid: Grid) -> tuple[Tensor, Tensor]:
+        """Rib and centreline probabilities on `grid`; zero outside `tiles`."""
+        level = self.network.fine
+        result = torch.zeros(2, *grid.shape)
+        images = _tiled(hu, TILE, level.plan.margin)
+        contexts = _tiled(context[0].movedim(0, -1), TILE // 2, level.plan.context_margin).movedim(3, -1)
+        targets = _tiled(result.movedim(0, -1), TILE, 0)
+        for batch in tiles.split(TILES_PER_BATCH) if len(tiles) else ():
+            at = tuple(batch.T)
+            output = _output(level, level(self._input(images[at]), contexts[at].movedim(-1, 1)))
+            targets[at] = torch.stack([net.rib_logit(output), output[:, net.CORE]], dim=1).sigmoid()
+        return result[0], result[1]
+
+    def _input(self, hu: Tensor) -> Tensor:
+        return net.windows(hu.to(self.device), self.dtype)
+
+
+def _averaged(scan: Scan, grid: Grid) -> Tensor:
+    return resample(scan.voxels, scan.grid, grid, limits=net.HU_LIMITS)
+
+
+def _seen(hu: Tensor, grid: Grid, scan: Scan) -> Tensor:
+    return hu.where(coverage(scan.grid, grid), net.OUTSIDE_HU)
+
+
+def _output(level: net.Level, features: Tensor) -> Tensor:
+    output: Tensor = level.head(features)
+    return output.contiguous().to("cpu", torch.float32)
+
+
+def _above(probability: Tensor, grid: Grid, threshold: float) -> tuple[Points, NDArray[np.float32]]:
+    at = (probability > threshold).nonzero()
+    return grid.to_mm(at.numpy()), probability[tuple(at.T)].numpy()
+
+
+def _within_reach(points: Points, spine: Spine) -> NDArray[np.bool_]:
+    low, high = spine.line[0, Z] - REACH_BELOW_MM, spine.line[-1, Z] + REACH_ABOVE_MM
+    beside = np.linalg.norm(spine.offset(points), axis=1) < REACH_BESIDE_MM
+    return np.asarray(beside & (points[:, Z] > low) & (points[:, Z] < high))
+
+
+def _tiled(volume: Tensor, size: int, margin: int) -> Tensor:
+    """A view of (i, j, k, ...) as (tile i, tile j, tile k, ..., i, j, k), each tile with its margin."""
+    for axis in range(3):
+        volume = volume.unfold(axis, size + 2 * margin, size)
+    return volume
