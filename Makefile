@@ -1,11 +1,12 @@
 PYTHON ?= python3
 STUDIES ?= sample_data/studies
 PORT ?= 8000
+DATA ?= ../shared/data
 
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run samples test lint benchmark install slicer constraints
+.PHONY: run samples test lint rib-weights rib-figures benchmark install slicer constraints
 
 run: samples
 	$(BIN)/monailabel start_server --app apps/ribvert --studies "$(STUDIES)" --port $(PORT)
@@ -23,6 +24,13 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The shipped rib model, from the public scans in DATA. Its model card says how to lay them out.
+rib-weights: install
+	PYTHONPATH=sample_data $(BIN)/python recipes/ribs/train.py "$(DATA)" build/ribs
+
+rib-figures: install
+	$(BIN)/python recipes/ribs/evaluate.py "$(DATA)"
 
 benchmark: samples
 	$(BIN)/python benchmarks/run.py

@@ -13,7 +13,7 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from ribvert.formats.atomic import replacing
+from ribvert.atomic import replacing
 
 WHEEL = "diffdrr==0.6.1"
 

@@ -7,8 +7,8 @@ import pytest
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
+from ribvert.atomic import replacing
 from ribvert.errors import InputError
-from ribvert.formats.atomic import replacing
 from ribvert.formats.label_map import WRITERS, write_label_map
 from ribvert.imaging.geometry import Grid
 from ribvert.imaging.reader import read_volume

@@ -8,8 +8,8 @@ import nibabel
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
+from ribvert.atomic import replacing
 from ribvert.errors import InputError
-from ribvert.formats.atomic import replacing
 from ribvert.imaging.geometry import Grid
 from ribvert.imaging.itk import to_itk
 from ribvert.imaging.streams import GzipFile

@@ -35,7 +35,7 @@ def slice_axes(cosines: ArrayLike, pixel_spacing_mm: ArrayLike) -> NDArray[np.fl
     directions = np.column_stack([along_row, down_column, np.cross(along_row, down_column)])
     lengths = np.linalg.norm(directions, axis=0)
     if not lengths.all():
-        raise ValueError(f"a slice needs two different directions, got {cosines}")
+        raise ValueError(f"a slice needs two different directions, got {cosines!r}")
     return np.asarray(directions / lengths * (between_columns, between_rows, 1))
 
 
@@ -126,6 +126,10 @@ class Grid:
         affine = self.index_to_lps.copy()
         affine[:3, 3] = self.to_mm([part.start for part in box])
         return Grid(as_shape([part.stop - part.start for part in box]), affine)
+
+    def mirrored(self, *axes: int) -> Grid:
+        """The same voxels, with the patient reflected along the given axes (X, Y or Z)."""
+        return Grid(self.shape, np.diag([-1.0 if axis in axes else 1.0 for axis in range(4)]) @ self.index_to_lps)
 
     def grown(self, voxels: int) -> Grid:
         """This grid with a border on every side."""

@@ -117,7 +117,7 @@ def _average(
     for start in range(0, len(voxels), rows):
         slab = torch.from_numpy(voxels[start : start + rows].astype(np.float32, order="C")).clamp_(*limits)
         torch.matmul(second, slab @ third.T, out=planes[start : start + rows])
-    return (first @ planes.flatten(1)).unflatten(1, planes.shape[1:])
+    return (first @ planes.flatten(1)).view(-1, *planes.shape[1:])
 
 
 def _weights(centres: NDArray[np.float64], step: float, size: int) -> Tensor:

@@ -6,25 +6,25 @@ from pathlib import Path
 import safetensors.torch
 from torch import Tensor, nn
 
+from ribvert.atomic import replacing
+
 SHIPPED = Path(__file__).parents[1] / "weights"
 WEIGHTS = "weights.safetensors"
 PLAN = "plan.json"
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """A reader, or a run after a crash, finds the old file or the new one and never a part."""
+def _write(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(content)
-    partial.replace(path)
+    with replacing(path) as draft:
+        draft.write_bytes(content)
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
-    write_atomically(path, safetensors.torch.save({name: value.cpu().contiguous() for name, value in tensors.items()}))
+    _write(path, safetensors.torch.save({name: value.cpu().contiguous() for name, value in tensors.items()}))
 
 
 def save_model(folder: Path, network: nn.Module, plan_json: str) -> None:
-    write_atomically(folder / PLAN, plan_json.encode())
+    _write(folder / PLAN, plan_json.encode())
     save_tensors(folder / WEIGHTS, network.state_dict())
 
 

@@ -1,25 +1,27 @@
 """From traced pieces to named ribs: keep what belongs to the cage, count it, and say what is unusual."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from ribvert.imaging.geometry import Z
+from ribvert.imaging.geometry import Points, Z
+from ribvert.imaging.polyline import evenly
 from ribvert.ribs.cage import Numbering, Rib
 from ribvert.ribs.counting import count
 from ribvert.ribs.names import PAIRS, SIDES, Side
 from ribvert.ribs.ordering import arrange
 from ribvert.ribs.pieces import Piece
 from ribvert.ribs.spine import Spine
-from ribvert.ribs.tracing import evenly
 
-NO_RIBS = "No ribs were found."
 FAINTEST = 0.62  # mean rib probability along a piece
+CLEAR = 0.8
 SHORTEST_LOOSE_MM = 25.0  # for a piece that neither starts at the spine nor is cut by the scan
-SHORTEST_EXTRA_MM = 24.0  # below this, a transverse process is the likelier reading
+SHORTEST_SOLID_MM = 24.0  # below this, a transverse process is the likelier reading
 LONG_MM = 70.0
+SAME_CAGE_MM = 60.0
 
 
 @dataclass(frozen=True)
@@ -29,17 +31,22 @@ class Assembly:
     warnings: tuple[str, ...]
 
 
+NO_RIBS = Assembly({}, "unanchored", ("No ribs were found.",))
+
+
 def assemble(pieces: Sequence[Piece], spine: Spine) -> Assembly:
     pieces = [piece for piece in pieces if _is_credible(piece)]
-    groups = [group for group in arrange(pieces, spine) if _is_cage([pieces[index] for index in group])]
-    slots = [_slots({pieces[index]: row for index, row in group.items()}) for group in groups]
-    slots = [group for group in slots if group]
-    if not slots:
-        return Assembly({}, "unanchored", (NO_RIBS,))
+    groups = [{pieces[index]: row for index, row in group.items()} for group in arrange(pieces, spine)]
+    groups = [group for group in groups if _is_cage(list(group))]
+    if not groups:
+        return NO_RIBS
+    # The largest group is counted. Others beside it are ribs whose rows are unknown; those far off are other bones.
+    slots = [_slots(group) for group in groups if cdist(_points(group), _points(groups[0])).min() < SAME_CAGE_MM]
 
-    rows = defaultdict(list)
+    rows: dict[int, list[Piece]] = defaultdict(list)
     for (_, row), parts in slots[0].items():
-        rows[row] += parts
+        if _is_solid(parts):
+            rows[row] += parts
     counted = count(rows)
     ribs: dict[Rib, list[Piece]] = {}
     for side in SIDES:
@@ -48,7 +55,7 @@ def assemble(pieces: Sequence[Piece], spine: Spine) -> Assembly:
                 number = row - counted.first_row + 1 if group is slots[0] and counted.first_row is not None else None
                 if rib := _rib(side, number, parts):
                     ribs[rib] = parts
-    return Assembly(ribs, counted.numbering, counted.warnings + _remarks(list(ribs)))
+    return Assembly(ribs, counted.numbering, counted.warnings + _remarks(ribs))
 
 
 def _is_credible(piece: Piece) -> bool:
@@ -58,9 +65,14 @@ def _is_credible(piece: Piece) -> bool:
 
 def _is_cage(pieces: Sequence[Piece]) -> bool:
     """Only what reaches the spine is rib, or what runs in a series that the edge of the scan has cut off from it."""
-    if any(piece.rooted for piece in pieces):
-        return sum(piece.length_mm for piece in pieces) > LONG_MM
-    return sum(piece.enters_view and piece.length_mm > 30 for piece in pieces) >= 2
+    clear = [piece for piece in pieces if piece.evidence.rib > CLEAR]
+    if any(piece.rooted for piece in clear):
+        return sum(piece.length_mm for piece in clear) > LONG_MM
+    return sum(piece.enters_view and piece.length_mm > 30 for piece in clear) >= 2
+
+
+def _points(pieces: Iterable[Piece]) -> Points:
+    return np.concatenate([piece.line for piece in pieces])
 
 
 def _slots(rows: dict[Piece, int]) -> dict[tuple[Side, int], list[Piece]]:
@@ -71,29 +83,40 @@ def _slots(rows: dict[Piece, int]) -> dict[tuple[Side, int], list[Piece]]:
     return {
         slot: parts
         for slot, parts in slots.items()
-        if parts[0].rooted or parts[0].enters_view or sum(part.length_mm for part in parts) > LONG_MM
+        if parts[0].rooted
+        or parts[0].enters_view
+        or sum(part.length_mm for part in parts) > (LONG_MM / 2 if parts[-1].leaves_view else LONG_MM)
     }
 
 
+def _is_solid(parts: Sequence[Piece]) -> bool:
+    """Whether a rib may decide the count. A clavicle does not reach the spine, and a transverse process is short."""
+    long_enough = parts[-1].leaves_view or sum(part.length_mm for part in parts) >= SHORTEST_SOLID_MM
+    return long_enough and (parts[0].rooted or parts[0].enters_view)
+
+
 def _rib(side: Side, number: int | None, parts: Sequence[Piece]) -> Rib | None:
-    line = evenly(np.concatenate([part.line for part in parts]))
+    line = evenly(_points(parts))
     if number is None or 1 <= number <= PAIRS:
         return Rib(side=side, number=number, centerline=line)
-    if number in (0, PAIRS + 1) and parts[0].rooted and sum(part.length_mm for part in parts) >= SHORTEST_EXTRA_MM:
+    if number in (0, PAIRS + 1) and parts[0].rooted and sum(part.length_mm for part in parts) >= SHORTEST_SOLID_MM:
         return Rib(side=side, number=None, centerline=line, extra=True)
     return None
 
 
-def _remarks(ribs: Sequence[Rib]) -> tuple[str, ...]:
-    numbered = [rib for rib in ribs if rib.number]
+def _remarks(ribs: Mapping[Rib, Sequence[Piece]]) -> tuple[str, ...]:
+    numbers = {rib: rib.number for rib in ribs if rib.number}
     remarks = []
     for rib in ribs:
         if rib.extra:
-            above = rib.centerline[0, Z] > np.mean([other.centerline[0, Z] for other in numbered])
+            above = rib.centerline[0, Z] > np.mean([other.centerline[0, Z] for other in numbers])
             remarks.append(f"There is a {'cervical rib' if above else 'rib below the twelfth'} on the {rib.side}.")
+    # A rib is expected between two that were found, and opposite one that is wholly in view.
+    whole = {n for rib, n in numbers.items() if not any(part.enters_view or part.leaves_view for part in ribs[rib])}
     for side in SIDES:
-        found = {rib.number for rib in numbered if rib.side == side and rib.number}
-        missing = [str(number) for number in range(min(found, default=0), max(found, default=0)) if number not in found]
-        if missing:
-            remarks.append(f"Not found on the {side}: rib {', '.join(missing)}. The others keep their numbers.")
+        found = {number for rib, number in numbers.items() if rib.side == side}
+        missing = sorted((whole | set(range(min(found, default=0), max(found, default=0)))) - found)
+        if found and missing:
+            listed = ", ".join(map(str, missing))
+            remarks.append(f"Not found on the {side}: rib {listed}. The others keep their numbers.")
     return tuple(remarks)

@@ -28,9 +28,11 @@ class Count:
 def count(rows: Rows) -> Count:
     first, twelfth = _first_row(rows), _twelfth_row(rows)
     if first is None and twelfth is None:
-        return Count("unanchored", None, ("Neither the first nor the twelfth pair was seen, so ribs are not numbered.",))
+        return Count(
+            "unanchored", None, ("Neither the first nor the twelfth pair was seen, so ribs are not numbered.",)
+        )
     if first is None:
-        assert twelfth is not None  # noqa: S101 - for the type checker
+        assert twelfth is not None
         note = "The first pair was not seen: ribs are counted up from the last pair, which assumes twelve pairs."
         return Count("twelfth_pair", twelfth - PAIRS + 1, (note,))
     if twelfth is None:

@@ -39,6 +39,8 @@ class Cloud:
 def apply_all(cloud: Cloud, example: Example, centre: Points, random: Generator) -> None:
     for chance, edit in (
         (0.25, _cervical_rib),
+        (0.3, _calcified_cartilage),
+        (0.3, _fatty_marrow),
         (0.85, _bone_density),
         (0.3, _soft_tissue),
         (0.4, _fluid_in_lung),
@@ -48,6 +50,7 @@ def apply_all(cloud: Cloud, example: Example, centre: Points, random: Generator)
         (0.12, _cut_ribs),
         (0.25, _arm),
         (0.12, _tube),
+        (0.35, _vein),
         (0.1, _spinal_rods),
     ):
         if random.random() < chance:
@@ -61,6 +64,26 @@ def displace(points: Tensor, centre: Points, random: Generator) -> Tensor:
     relative = points - _tensor(centre)
     moved = (relative @ _direction(random) > 0) * torch.exp(-relative.square().sum(dim=1) / 35**2)
     return points + moved[:, None] * _direction(random) * random.uniform(2, 9)
+
+
+def squeeze(points: Tensor, example: Example, centre: Points, random: Generator) -> Tensor:
+    """Now and then, draw the two nearest ribs together until they touch, as after surgery or inside a spinal curve."""
+    lines = sorted(example.centrelines.values(), key=lambda line: np.linalg.norm(line - centre, axis=1).min())
+    if len(lines) < 2 or random.random() > 0.22:
+        return points
+    own = lines[0][np.linalg.norm(lines[0] - centre, axis=1).argmin()]
+    other = lines[1][np.linalg.norm(lines[1] - own, axis=1).argmin()]
+    space = float(np.linalg.norm(other - own))
+    if not 14 < space < 36:
+        return points
+    middle, length = _tensor(own + other) / 2, random.uniform(25, 70)
+    near = ((points - middle).norm(dim=1) < 1.8 * length).nonzero()[:, 0]
+    relative = points[near] - middle
+    a, b = (torch.cdist(relative, _tensor(line[::4]) - middle).amin(dim=1) for line in lines[:2])
+    fading = torch.exp(-((relative.norm(dim=1) / length) ** 4) - ((a + b - space).clamp(min=0) / 40) ** 2)
+    # Points either side of the middle of the space read from further out, so the space is skipped.
+    skipped = (space - random.uniform(7, 13)) / 2 * (a - b).sign() * fading
+    return points.index_add(0, near, skipped[:, None] * _tensor(other - own) / space)
 
 
 def from_spine(spine: Points, points: Tensor) -> Tensor:
@@ -90,9 +113,34 @@ def _cervical_rib(cloud: Cloud, example: Example, centre: Points, random: Genera
         cloud.value[at] = LABELS[f"rib_{side}_extra"]
 
 
+def _calcified_cartilage(cloud: Cloud, example: Example, centre: Points, random: Generator) -> None:
+    """Patchy calcium that carries on from the front end of the nearest rib, and is not rib."""
+    ends = [end for line in example.centrelines.values() if len(line) > 150 for end in (line[-15:], line[14::-1])]
+    end = min(ends, key=lambda end: float(np.linalg.norm(end[-1] - centre)), default=None)
+    if end is None or not len(example.spine) or np.linalg.norm(end[-1] - centre) > 40:
+        return
+    inwards = -from_spine(example.spine, _tensor(end[-1:]))[0]
+    if inwards[Y] < 60:
+        return
+    along = torch.arange(random.uniform(2, 10), random.uniform(20, 70), 3)[:, None]
+    heading = torch.nn.functional.normalize(_tensor(end[-1] - end[0]), dim=0)
+    bend = _tensor((float(inwards[X].sign()), 0.3, random.uniform(0, 1.3))) / 130
+    near = ((cloud.points - _tensor(end[-1])).norm(dim=1) < 85).nonzero()[:, 0]
+    relative = cloud.points[near] - _tensor(end[-1])
+    distance = torch.cdist(relative, along * heading + along**2 * bend).amin(dim=1)
+    patches = (_blobs(relative, random.uniform(2, 6), random) + random.uniform(-0.5, 1)).clamp(0, 1)
+    share = _inside(distance, random.uniform(3, 7)) * patches * (cloud.rib[near] < 0.3) * (cloud.hu[near] > -200)
+    cloud.hu[near] = cloud.hu[near].lerp(torch.tensor(random.uniform(180, 650)).float(), share)
+
+
+def _fatty_marrow(cloud: Cloud, _example: Example, _centre: Points, random: Generator) -> None:
+    """Old ribs are hollow, with a thin cortex."""
+    cloud.paint(cloud.core * cloud.rib * random.uniform(0.3, 0.9), random.uniform(-40, 90))
+
+
 def _bone_density(cloud: Cloud, _example: Example, _centre: Points, random: Generator) -> None:
-    factor = np.exp(random.uniform(np.log(0.35), np.log(1.7)))
-    cloud.hu = cloud.hu + (factor - 1) * (cloud.hu - random.uniform(20, 120)).clamp(min=0)
+    factor = np.exp(random.uniform(np.log(0.27), np.log(1.7)))
+    cloud.hu = cloud.hu + (factor - 1) * (cloud.hu - random.uniform(0, 110)).clamp(min=0)
 
 
 def _soft_tissue(cloud: Cloud, _example: Example, _centre: Points, random: Generator) -> None:
@@ -157,13 +205,24 @@ def _arm(cloud: Cloud, _example: Example, _centre: Points, random: Generator) ->
 
 
 def _tube(cloud: Cloud, _example: Example, centre: Points, random: Generator) -> None:
-    """A drain, wire or vein full of contrast, bent along a circle."""
-    normal, radius = _direction(random), random.uniform(30, 150)
-    outwards = torch.nn.functional.normalize(torch.linalg.cross(normal, _direction(random)), dim=0)
-    relative = cloud.points - _tensor(centre + random.normal(0, 14, 3)) + radius * outwards
-    height = relative @ normal
-    distance = torch.hypot(height, (relative.square().sum(dim=1) - height**2).clamp(min=0).sqrt() - radius)
-    cloud.paint(_inside(distance, random.uniform(1, 5)) * (cloud.value == 0), np.exp(random.uniform(5.5, 8)))
+    """A drain or a wire."""
+    distance = _from_arc(cloud.points, centre + random.normal(0, 14, 3), _direction(random), random)
+    cloud.paint(_inside(distance, random.uniform(1, 5)) * (cloud.rib < 0.2), np.exp(random.uniform(5.5, 8)))
+
+
+def _vein(cloud: Cloud, example: Example, centre: Points, random: Generator) -> None:
+    """Undiluted contrast in the vein that crosses the top ribs, with the streaks that it throws across its slices."""
+    line = example.centrelines.get(LABELS[f"rib_{random.choice(SIDES)}_{random.integers(1, 3)}"])
+    if line is None or np.linalg.norm(line - centre, axis=1).min() > 25:
+        return
+    through = line[np.linalg.norm(line - centre, axis=1).argmin()] + random.normal((0, -4, 8), 4)
+    distance = _from_arc(cloud.points, through, _direction(random, (1, 0.5, 0.3)), random)
+    hu = np.exp(random.uniform(6, 8))
+    x, y, z = (cloud.points - _tensor(through)).T
+    streaks = torch.sin(2 * random.integers(2, 7) * torch.atan2(y, x) + z / 5) * torch.exp(-((z / 14) ** 2))
+    cloud.hu = cloud.hu + streaks * hu * random.uniform(0, 2) / (distance + 6)
+    filling = (1 + 0.4 * _blobs(cloud.points, 7, random)) * random.uniform(3, 7)
+    cloud.paint(((filling - distance) / 2 + 0.5).clamp(0, 1) * (cloud.rib < 0.3) * (cloud.air == 0), hu)
 
 
 def _spinal_rods(cloud: Cloud, example: Example, _centre: Points, random: Generator) -> None:
@@ -191,6 +250,15 @@ def _direction(random: Generator, spread: ArrayLike = 1.0) -> Tensor:
 def _from_line(points: Tensor, through: Tensor, direction: Tensor) -> Tensor:
     relative = points - through
     return (relative.square().sum(dim=1) - (relative @ direction) ** 2).clamp(min=0).sqrt()
+
+
+def _from_arc(points: Tensor, through: Points, heading: Tensor, random: Generator) -> Tensor:
+    """Distance from a random circle that passes `through` along `heading`."""
+    outwards = torch.nn.functional.normalize(torch.linalg.cross(heading, _direction(random)), dim=0)
+    radius = random.uniform(30, 150)
+    relative = points - _tensor(through) + radius * outwards
+    height = relative @ torch.linalg.cross(heading, outwards)
+    return torch.hypot(height, (relative.square().sum(dim=1) - height**2).clamp(min=0).sqrt() - radius)
 
 
 def _inside(distance: Tensor, radius: float) -> Tensor:

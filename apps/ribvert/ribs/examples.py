@@ -122,4 +122,4 @@ def _spine(centrelines: dict[int, Points]) -> Points:
             if distance.min() < HEADS_APART_MM:
                 middles.append((left[distance.argmin()] + right[nearest[distance.argmin()]])[None] / 2)
     spine = np.concatenate(middles)
-    return spine[spine[:, Z].argsort()]
+    return np.asarray(spine[spine[:, Z].argsort()])

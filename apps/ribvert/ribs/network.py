@@ -1,6 +1,7 @@
 """The Foveal network: each level sees its own image, and what the next coarser level made of a wider one."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -37,8 +38,9 @@ def windows(hu: Tensor, dtype: torch.dtype) -> Tensor:
 
 
 def centre_crop(volume: Tensor, shape: Sequence[int]) -> Tensor:
-    spans = zip(volume.shape[-3:], shape, strict=True)
-    return volume[(..., *(slice((have - want) // 2, (have + want) // 2) for have, want in spans))]
+    for axis, size in enumerate(shape, start=-3):
+        volume = volume.narrow(axis, (volume.shape[axis] - size) // 2, size)
+    return volume
 
 
 class _Convolution(nn.Conv3d):
@@ -60,7 +62,9 @@ def _stack(inputs: int, plan: LevelPlan, dilations: Sequence[int]) -> nn.Sequent
     layers: list[nn.Module] = []
     for index, dilation in enumerate(dilations):
         width = plan.channels if index else inputs
-        convolution = _Convolution(width, plan.channels, 3, padding=dilation * plan.padded, dilation=dilation, bias=False)
+        convolution = _Convolution(
+            width, plan.channels, 3, padding=dilation * plan.padded, dilation=dilation, bias=False
+        )
         layers += [convolution, nn.BatchNorm3d(plan.channels, momentum=0.02), nn.ReLU(inplace=True)]
     return nn.Sequential(*layers)
 
@@ -82,8 +86,7 @@ class Level(nn.Module):
             needed = [size // 2 + (have - size // 2) % 2 for size, have in spans]
             context = functional.interpolate(self.join(centre_crop(coarser, needed)), scale_factor=2)
             features = features + centre_crop(context, features.shape[2:])
-        features = self.after(features)
-        return features
+        return cast(Tensor, self.after(features))
 
 
 class FovealNet(nn.Module):
@@ -93,7 +96,7 @@ class FovealNet(nn.Module):
         self.coarse = Level(plan.coarse, None)
         self.middle = Level(plan.middle, plan.coarse)
         self.fine = Level(plan.fine, plan.middle)
-        self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last_3d)
 
     def forward(self, images: Sequence[Tensor]) -> list[Tensor]:
         """Each level's output for three concentric patches, coarsest first."""

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from ribvert.imaging.geometry import Points, Z
+from ribvert.imaging.polyline import headings
 from ribvert.ribs.pieces import Piece
 from ribvert.ribs.spine import Spine
 
@@ -55,9 +55,10 @@ def _overlap(a: Piece, b: Piece) -> bool:
     return (a.rooted and b.rooted) or bool(shared > min(12, np.ptp(a.sweep) / 2, np.ptp(b.sweep) / 2))
 
 
-def _doubt(a: Piece, b: Piece) -> float:
+def _doubt(a: Piece, b: Piece, rows: int) -> float:
     """Short and faint pieces are placed last, so that they cannot push real ribs apart."""
-    return max(15 / piece.length_mm + 1 - piece.evidence.rib for piece in (a, b))
+    against_network = abs(b.evidence.place - a.evidence.place - rows)
+    return 0.2 * against_network + max(15 / piece.length_mm + 1 - piece.evidence.rib for piece in (a, b))
 
 
 def _across(pieces: Sequence[Piece]) -> Iterator[tuple[float, int, int, int]]:
@@ -65,7 +66,7 @@ def _across(pieces: Sequence[Piece]) -> Iterator[tuple[float, int, int, int]]:
         if a.side != b.side and a.head_level_mm is not None and b.head_level_mm is not None:
             apart = abs(a.head_level_mm - b.head_level_mm)
             if apart < SAME_LEVEL_MM:
-                yield apart / USUAL_SPACE_MM + _doubt(a, b), i, j, 0
+                yield apart / USUAL_SPACE_MM + _doubt(a, b, 0), i, j, 0
 
 
 def _side_by_side(pieces: Sequence[Piece], spine: Spine) -> Iterator[tuple[float, int, int, int]]:
@@ -81,7 +82,7 @@ def _side_by_side(pieces: Sequence[Piece], spine: Spine) -> Iterator[tuple[float
         rows = 1 if ratio < SKIPPED_RATIO else max(round(ratio), 2)
         if 0.45 < ratio < 4.5:
             doubt = abs(np.log(ratio / rows)) + 0.5 * (rows - 1) + 1 / space.points
-            yield doubt + _doubt(pieces[space.upper], pieces[space.lower]), space.upper, space.lower, rows
+            yield doubt + _doubt(pieces[space.upper], pieces[space.lower], rows), space.upper, space.lower, rows
 
 
 def _space(pieces: Sequence[Piece], i: int, j: int, spine: Spine) -> _Space | None:
@@ -93,8 +94,8 @@ def _space(pieces: Sequence[Piece], i: int, j: int, spine: Spine) -> _Space | No
     facing = distances.argmin(axis=1)
     gaps = long.line[facing] - short.line
     widths = distances.min(axis=1)
-    course = _headings(long.line)[facing]
-    parallel = (_headings(short.line) * course).sum(axis=1) > 0.6
+    course = headings(long.line)[facing]
+    parallel = (headings(short.line) * course).sum(axis=1) > 0.6
     # Past the other's end the gap leans along the course. Heads need no such test, as they all start level.
     abreast = np.abs((gaps * course).sum(axis=1)) < (0.8 if short.rooted and long.rooted else 0.5) * widths
     used = np.flatnonzero(parallel & abreast & (widths < WIDEST_SPACE_MM))
@@ -110,9 +111,3 @@ def _space(pieces: Sequence[Piece], i: int, j: int, spine: Spine) -> _Space | No
     x, y = spine.offset(middles).mean(axis=0)
     where = np.array([abs(x), y, middles[:, Z].mean()])
     return _Space(upper=upper, lower=lower, width_mm=float(np.median(widths[used])), where=where, points=len(used))
-
-
-def _headings(line: Points) -> NDArray[np.float64]:
-    at = np.arange(len(line))
-    chords = line[np.minimum(at + 2, len(line) - 1)] - line[np.maximum(at - 2, 0)]
-    return np.asarray(chords / np.maximum(np.linalg.norm(chords, axis=1, keepdims=True), 1e-9))

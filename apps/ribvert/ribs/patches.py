@@ -8,7 +8,7 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
-from ribvert.imaging.geometry import Grid, Points, Z
+from ribvert.imaging.geometry import Grid, Points, X, Y, Z
 from ribvert.imaging.resample import centres_mm, covered, lookup, sample
 from ribvert.ribs import edits
 from ribvert.ribs.examples import AIR, CENTRALITY, NEAR, OWNER, Example
@@ -47,7 +47,7 @@ class PatchSampler:
         """The coarse, middle and fine patch around a random place."""
         centre = _centre(example, random)
         points = self._warp(random) + torch.from_numpy(centre).float()
-        points = edits.displace(points, centre, random)
+        points = edits.squeeze(edits.displace(points, centre, random), example, centre, random)
         coarse, middle, fine = points.split(self.counts)
         marks = lookup(example.marks, example.grid, points)
         # Interpolating a grid twice as fine blurs about as much as the averaging that makes a level from a scan.
@@ -66,7 +66,12 @@ class PatchSampler:
             ]
         )
         cloud = edits.Cloud(
-            points=points, hu=hu, rib=rib, value=marks[:, OWNER].clone(), air=marks[:, AIR], core=marks[:, CENTRALITY] / 255
+            points=points,
+            hu=hu,
+            rib=rib,
+            value=marks[:, OWNER].clone(),
+            air=marks[:, AIR],
+            core=marks[:, CENTRALITY] / 255,
         )
         edits.apply_all(cloud, example, centre, random)
 
@@ -124,7 +129,7 @@ def _centre(example: Example, random: np.random.Generator) -> Points:
         shares = np.array([SHARE_BY_NUMBER[(v - 1) % PAIRS] if v <= numbered else 3 for v in example.centrelines])
         line = example.centrelines[random.choice(list(example.centrelines), p=shares / shares.sum())]
         # Both ends are harder than the shaft.
-        return np.asarray(line[int(random.beta(0.55, 0.55) * (len(line) - 1))] + random.normal(0, 7, 3))
+        return np.asarray(line[int(random.beta(0.65, 0.65) * (len(line) - 1))] + random.normal(0, 7, 3))
     if len(example.other_bone) and kind < 0.95:
         return np.asarray(random.choice(example.other_bone) + random.normal(0, 7, 3))
     return example.field.to_mm(random.uniform(0, example.field.shape))
@@ -141,15 +146,17 @@ def _spine_truth(spine: Points, points: Tensor) -> tuple[Tensor, Tensor]:
 
 def _rescan(images: Sequence[Tensor], random: np.random.Generator) -> list[Tensor]:
     """Another slice thickness, kernel and dose."""
-    thick, sharp = random.random() < 0.25, random.uniform(-0.4, 1.3)
+    blurred = ((), (Z,), (X, Y, Z))[random.choice(3, p=(0.64, 0.26, 0.1))]
+    sharp = random.uniform(-0.4, 1.3)
     noise = random.choice((0, 12, 25, 55), p=(0.3, 0.35, 0.25, 0.1))
     offset = random.normal(0, 12)
     result = []
     for image, share in zip(images, (0.05, 0.3, 1.0), strict=True):
         edited = image
-        if thick:
-            edited = edited.lerp(_neighbours(_neighbours(edited, Z).lerp(edited, 1 / 3), Z), share * 0.7)
-        edited = edited + share * sharp * (edited - (_neighbours(edited, 0) + _neighbours(edited, 1)) / 2)
+        for axis in blurred:
+            wide = _neighbours(_neighbours(edited, axis).lerp(edited, 1 / 3), axis)
+            edited = edited.lerp(wide, share * (0.7 if len(blurred) == 1 else 0.4))
+        edited = edited + share * sharp * (edited - (_neighbours(edited, X) + _neighbours(edited, Y)) / 2)
         result.append(edited + offset + noise * share**0.7 * torch.randn(image.shape))
     return result
 

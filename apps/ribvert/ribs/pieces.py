@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ribvert.imaging.geometry import Grid, Points, X
+from ribvert.imaging.polyline import length_mm
 from ribvert.ribs.names import Side
-from ribvert.ribs.spine import Spine, length_mm
+from ribvert.ribs.spine import Spine
 
 HEAD_REACH_MM = 36.0  # a rib's head lies 15 to 28 mm from the spine line
 AT_EDGE_MM = 6.0
+NEXT_HEAD_MM = 36.0  # the lowest heads are 27 to 33 mm apart
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +34,7 @@ class Piece:
     head_level_mm: float | None  # how far up the spine it starts; None if it starts elsewhere
     enters_view: bool  # it starts at the edge of the scan
     leaves_view: bool
+    room_below: bool  # the scan goes on far enough to show whether another rib starts below this one
     evidence: Evidence
 
     @property
@@ -50,5 +53,6 @@ def describe(line: Points, evidence: Evidence, spine: Spine, field: Grid) -> Pie
         head_level_mm=level if distance < HEAD_REACH_MM else None,
         enters_view=bool(depth[0] < AT_EDGE_MM),
         leaves_view=bool(depth[-1] < AT_EDGE_MM),
+        room_below=bool(field.depth_mm(np.subtract(line[0], (0, 0, NEXT_HEAD_MM))) > 0),
         evidence=evidence,
     )

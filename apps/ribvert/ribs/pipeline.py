@@ -1,24 +1,28 @@
 """From a CT in Hounsfield units to named ribs."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from ribvert.imaging.geometry import Grid
-from ribvert.imaging.resample import lookup, sample, voxels_near
+from ribvert.errors import InputError
+from ribvert.imaging.geometry import Grid, Y, Z
+from ribvert.imaging.polyline import evenly
 from ribvert.imaging.scan import Scan
 from ribvert.learning.store import SHIPPED
-from ribvert.ribs import tracing
-from ribvert.ribs.assembly import NO_RIBS, assemble
-from ribvert.ribs.cage import Rib, RibCage
+from ribvert.ribs.assembly import NO_RIBS, Assembly, assemble
+from ribvert.ribs.cage import RibCage
+from ribvert.ribs.joining import join
+from ribvert.ribs.masks import paint
 from ribvert.ribs.pieces import Evidence, Piece, describe
-from ribvert.ribs.predict import RibMap, RibModel
+from ribvert.ribs.predict import RibMap, RibModel, Survey
+from ribvert.ribs.tracing import trace
 
-WIDEST_MM = 14.0  # from a centreline to the rim of its mask; first ribs and front ends are broad
+REVERSALS = {"front and back": (Y,), "head and feet": (Z,), "front and back, and head and feet, both": (Y, Z)}
+CLEARLY_SURER = 1.5
+FEWEST_RIBS_TO_JUDGE = 6
 
 
 @functools.cache
@@ -27,47 +31,55 @@ def shipped_model() -> RibModel:
 
 
 def find_ribs(scan: Scan, progress: Callable[[float], None] | None = None, model: RibModel | None = None) -> RibCage:
-    """Segment, trace and count. `progress` is told the fraction done."""
-    report = progress or (lambda _: None)
-    found = (model or shipped_model()).predict(scan, lambda done: report(0.7 * done))
-    label_map = np.zeros_like(scan.voxels, dtype=np.uint8)
-    if found is None:
-        report(1.0)
-        return RibCage(ribs=(), numbering="unanchored", label_map=label_map, grid=scan.grid, warnings=(NO_RIBS,))
-    pieces = trace_pieces(found, scan.grid)
-    cage = assemble(pieces, found.spine)
+    """Segment, trace and count. `progress` is told the fraction done.
+
+    Raises `InputError` if the anatomy lies the other way round from what the header says.
+    """
+    report, model = progress or (lambda _: None), model or shipped_model()
+    survey = model.survey(scan)
+    report(0.15)
+    found, cage = _trace_and_count(scan, survey, model, lambda done: report(0.15 + 0.6 * done))
+    if cage.numbering != "both":  # twelve pairs in the right order are proof enough
+        _check_orientation(scan, survey, cage, model)
     report(0.85)
-    if cage.ribs:
-        _paint(label_map, scan.grid, found, cage.ribs)
+    label_map = np.zeros_like(scan.voxels, dtype=np.uint8)
+    if found and cage.ribs:
+        paint(label_map, scan.grid, found, cage.ribs)
     report(1.0)
     return RibCage(
         ribs=tuple(cage.ribs), numbering=cage.numbering, label_map=label_map, grid=scan.grid, warnings=cage.warnings
     )
 
 
+def _trace_and_count(
+    scan: Scan, survey: Survey, model: RibModel, progress: Callable[[float], None]
+) -> tuple[RibMap | None, Assembly]:
+    found = model.predict(scan, survey, progress)
+    return found, assemble(trace_pieces(found, scan.grid), found.spine) if found else NO_RIBS
+
+
+def _check_orientation(scan: Scan, survey: Survey, cage: Assembly, model: RibModel) -> None:
+    """The network knows chests only the right way up, so it is much surer of a wrongly headed scan once turned."""
+
+    def sureness(of: Survey) -> float:
+        return float((of.rib > 0.9).sum() * (of.spine > 0.5).sum())
+
+    turned = {what: replace(scan, grid=scan.grid.mirrored(*axes)) for what, axes in REVERSALS.items()}
+    surveys = {what: model.survey(one) for what, one in turned.items()}
+    what = max(surveys, key=lambda key: sureness(surveys[key]))
+    if sureness(surveys[what]) > CLEARLY_SURER * sureness(survey):
+        _, other = _trace_and_count(turned[what], surveys[what], model, lambda _: None)
+        if len(other.ribs) >= max(FEWEST_RIBS_TO_JUDGE, len(cage.ribs) / 2):
+            raise InputError(
+                f"The header has the patient's {what} the wrong way round, so left and right cannot be known."
+            )
+
+
 def trace_pieces(found: RibMap, field: Grid) -> list[Piece]:
-    lines = tracing.outwards(tracing.trace(found.points, found.rib * found.core), found.spine)
     tree = KDTree(found.points, balanced_tree=False)
     pieces = []
-    for line in tracing.bridge(lines, found.spine):
+    for line in join(trace(found.points, found.rib * found.core), found.spine):
         _, at = tree.query(line)
         evidence = Evidence(**{name: float(getattr(found, name)[at].mean()) for name in vars(Evidence())})
-        pieces.append(describe(tracing.evenly(line), evidence, found.spine, field))
+        pieces.append(describe(evenly(line), evidence, found.spine, field))
     return pieces
-
-
-def _paint(label_map: NDArray[np.uint8], grid: Grid, found: RibMap, ribs: Mapping[Rib, Sequence[Piece]]) -> None:
-    """Give each rib voxel to the nearest centreline, and draw the masks' edges at the scan's own resolution."""
-    lines = [(rib.value, piece.line) for rib, pieces in ribs.items() for piece in pieces]
-    values = np.concatenate([*(np.full(len(line), value, np.uint8) for value, line in lines), np.zeros(1, np.uint8)])
-    _, nearest = KDTree(np.concatenate([line for _, line in lines])).query(found.points, distance_upper_bound=WIDEST_MM)
-    at = np.rint(found.grid.to_index(found.points)).astype(int)
-    owners = np.zeros(found.grid.shape, np.uint8)
-    # The voxel nearest to a point inside a mask can itself be just outside, so owners reach one voxel further.
-    for shift in (*np.eye(3, dtype=int), *-np.eye(3, dtype=int), 0):
-        owners.flat[np.ravel_multi_index(tuple((at + shift).T), owners.shape, mode="clip")] = values[nearest]
-
-    voxels = voxels_near(found.points, found.grid.spacing_mm.max(), grid)
-    points = torch.from_numpy(grid.to_mm(voxels)).float()
-    inside = sample(found.probability, found.grid, points)[0] > 0.5
-    label_map[tuple(voxels[inside.numpy()].T)] = lookup(torch.from_numpy(owners), found.grid, points[inside]).numpy()

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from ribvert.imaging.geometry import Grid, Points, Z, as_box
+from ribvert.imaging.geometry import Box, Grid, Points, Z, as_box
 from ribvert.imaging.resample import coverage, resample, sample
 from ribvert.imaging.scan import Scan
 from ribvert.learning import store
@@ -26,6 +26,17 @@ WORTH_A_LOOK = 0.2  # rib probability at which the next finer level runs
 FAINTEST_RIB = 0.3
 # No rib lies further than this below, above or beside the part of the spine that carries ribs.
 REACH_BELOW_MM, REACH_ABOVE_MM, REACH_BESIDE_MM = 260.0, 50.0, 300.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Survey:
+    """The coarse level's view of a whole scan."""
+
+    grid: Grid
+    features: Tensor
+    output: Tensor
+    rib: Tensor  # probabilities
+    spine: Tensor
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -59,51 +70,53 @@ class RibModel:
         self.network.to(self.device, self.dtype, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
     @torch.inference_mode()
-    def predict(self, scan: Scan, progress: Callable[[float], None]) -> RibMap | None:
-        """None if the scan shows no spine with ribs."""
-        plan, levels = self.plan, self.network
-        whole = scan.grid.upright_cover(plan.spacings_mm[0]).grown(3 + plan.middle.context_margin)
-        seen = whole.grown(plan.coarse.margin)
-        features = levels.coarse(self._input(_seen(_averaged(scan, seen), seen, scan)[None]))
-        coarse = _output(levels.coarse, features)
-        progress(0.2)
-        spine = fit_spine(*_above(coarse[0, net.SPINE].sigmoid() * coverage(scan.grid, whole), whole, 0.5))
-        if spine is None:
-            return None
-        ribs, _ = _above(net.rib_logit(coarse)[0].sigmoid(), whole, WORTH_A_LOOK)
-        ribs = ribs[_within_reach(ribs, spine) & (scan.grid.depth_mm(ribs) > -plan.spacings_mm[0] / 2)]
-        if not len(ribs):
-            return None
+    def survey(self, scan: Scan) -> Survey:
+        plan = self.plan
+        grid = scan.grid.upright_cover(plan.spacings_mm[0]).grown(3 + plan.middle.context_margin)
+        seen = grid.grown(plan.coarse.margin)
+        features = self.network.coarse(self._input(_seen(_averaged(scan, seen), seen, scan)[None]))
+        output = _output(self.network.coarse, features)
+        # Beyond the scan the network was never trained, so what it says there means nothing.
+        in_view = coverage(scan.grid, grid)
+        rib, spine = net.rib_logit(output)[0].sigmoid() * in_view, output[0, net.SPINE].sigmoid() * in_view
+        return Survey(grid=grid, features=features, output=output[0], rib=rib, spine=spine)
 
-        # The cage in coarse voxels: whole tiles, and a rim of one so that every tile has its context.
-        at = np.rint(whole.to_index(ribs)).astype(int)
-        size = -(-(np.ptp(at, axis=0) + 3) // (TILE // 4)) * (TILE // 4)
-        start = (at.min(axis=0) + at.max(axis=0) + 1 - size) // 2
-        cage = whole.cropped(as_box(start, start + size))
-        rim = 1 + plan.middle.context_margin
-        context = functional.pad(features, (2, 2) * 3)[(..., *as_box(start + 2 - rim, start + 2 + size + rim))]
-        middle_grid = cage.coarsened(1 / 2).grown(2)
+    @torch.inference_mode()
+    def predict(self, scan: Scan, survey: Survey, progress: Callable[[float], None]) -> RibMap | None:
+        """None if the survey shows no spine with ribs."""
+        plan = self.plan
+        spine = fit_spine(*_above(survey.spine, survey.grid, 0.5))
+        box = None if spine is None else _cage_box(survey, spine)
+        if spine is None or box is None:
+            return None
+        cage = survey.grid.cropped(box)
+        # A rim of one coarse voxel gives the outermost tiles their context.
+        middle_grid, rim = cage.grown(1).coarsened(1 / 2), 1 + plan.middle.context_margin
         seen = middle_grid.grown(plan.middle.margin)
-        fine_hu = _averaged(scan, seen.coarsened(1 / 2))
-        progress(0.4)
-        image = self._input(_seen(functional.avg_pool3d(fine_hu[None], 2)[0], seen, scan)[None])
-        features = levels.middle(image, context)
-        middle = _output(levels.middle, features)
+        hu = _averaged(scan, seen.coarsened(1 / 2))
+        progress(0.3)
+        context = functional.pad(survey.features, (rim + TILE // 4,) * 6)
+        i, j, k = (slice(part.start + TILE // 4, part.stop + TILE // 4 + 2 * rim) for part in box)
+        context = context[..., i, j, k]
+        features = self.network.middle(self._input(_seen(functional.avg_pool3d(hu[None], 2), seen, scan)), context)
+        middle = _output(self.network.middle, features)
         progress(0.7)
 
         grid = cage.coarsened(1 / 4)
-        candidates = net.centre_crop(net.rib_logit(middle), cage.coarsened(1 / 2).shape).sigmoid()
-        tiles = (functional.max_pool3d(candidates, TILE // 2)[0] > WORTH_A_LOOK).nonzero()
-        fine_hu = _seen(net.centre_crop(fine_hu, grid.grown(plan.fine.margin).shape), grid.grown(plan.fine.margin), scan)
-        features = net.centre_crop(features, cage.coarsened(1 / 2).grown(plan.fine.context_margin).shape)
-        probability, core = self._fine(fine_hu, features, tiles, grid)
+        seen = grid.grown(plan.fine.margin)
+        candidates = net.centre_crop(net.rib_logit(middle), grid.coarsened(2).shape).sigmoid()
+        probability, core = self._fine(
+            _seen(net.centre_crop(hu, seen.shape), seen, scan),
+            net.centre_crop(features, grid.coarsened(2).grown(plan.fine.context_margin).shape),
+            (functional.max_pool3d(candidates, TILE // 2)[0] > WORTH_A_LOOK).nonzero(),
+            grid,
+        )
         progress(1.0)
 
-        # Beyond the scan the network was never trained, so what it says there means nothing.
         in_view = probability * coverage(scan.grid, grid)
         points, rib = _above(in_view, grid, FAINTEST_RIB)
         # Which rib this is shows best from afar, so the two wider levels vote on it.
-        votes = (sample(coarse[0], whole, points) + sample(middle[0], middle_grid, points)) / 2
+        votes = (sample(survey.output, survey.grid, points) + sample(middle[0], middle_grid, points)) / 2
         first, twelfth, _ = votes[net.RIB_CLASSES].softmax(dim=0).numpy()
         return RibMap(
             grid=grid,
@@ -152,10 +165,17 @@ def _above(probability: Tensor, grid: Grid, threshold: float) -> tuple[Points, N
     return grid.to_mm(at.numpy()), probability[tuple(at.T)].numpy()
 
 
-def _within_reach(points: Points, spine: Spine) -> NDArray[np.bool_]:
+def _cage_box(survey: Survey, spine: Spine) -> Box | None:
+    """The coarse voxels around the ribs, in whole tiles."""
+    points, _ = _above(survey.rib, survey.grid, WORTH_A_LOOK)
     low, high = spine.line[0, Z] - REACH_BELOW_MM, spine.line[-1, Z] + REACH_ABOVE_MM
     beside = np.linalg.norm(spine.offset(points), axis=1) < REACH_BESIDE_MM
-    return np.asarray(beside & (points[:, Z] > low) & (points[:, Z] < high))
+    at = np.rint(survey.grid.to_index(points[beside & (points[:, Z] > low) & (points[:, Z] < high)])).astype(int)
+    if not len(at):
+        return None
+    size = np.ceil((np.ptp(at, axis=0) + 3) / (TILE // 4)).astype(int) * (TILE // 4)
+    start = (at.min(axis=0) + at.max(axis=0) + 1 - size) // 2
+    return as_box(start, start + size)
 
 
 def _tiled(volume: Tensor, size: int, margin: int) -> Tensor:

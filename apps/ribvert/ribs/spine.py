@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from ribvert.imaging.geometry import Points, X, Y, Z
+from ribvert.imaging.polyline import length_mm
 
 SAME_SPINE_MM = 30.0  # voxels closer than this belong to one stretch
 SMOOTHING_MM = 7.0
@@ -22,7 +23,7 @@ class Spine:
     def offset(self, points: Points) -> NDArray[np.float64]:
         """(x, y) from the spine at each point's own height."""
         spine = [np.interp(points[:, Z], self.line[:, Z], self.line[:, axis]) for axis in (X, Y)]
-        return points[:, :Z] - np.stack(spine, axis=1)
+        return np.asarray(points[:, :Z] - np.stack(spine, axis=1))
 
     def sweep_degrees(self, points: Points) -> NDArray[np.float64]:
         """How far round the chest each point is, on either side: 0 at the spine and 180 at the sternum."""
@@ -33,10 +34,6 @@ class Spine:
         """The distance from a point to the line, and how far up the line that is, in millimetres."""
         distances = np.linalg.norm(self.line - point, axis=1)
         return float(distances.min()), length_mm(self.line[: distances.argmin() + 1])
-
-
-def length_mm(line: Points) -> float:
-    return float(np.linalg.norm(np.diff(line, axis=0), axis=1).sum())
 
 
 def fit_spine(points: Points, weights: NDArray[np.float32]) -> Spine | None:

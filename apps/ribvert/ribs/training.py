@@ -36,7 +36,9 @@ def train_ribs(
     shares = np.array([share for _, share in examples])
 
     def losses(random: np.random.Generator) -> dict[str, Tensor]:
-        drawn = [sampler.draw(examples[i][0], random) for i in random.choice(len(shares), BATCH, p=shares / shares.sum())]
+        drawn = [
+            sampler.draw(examples[i][0], random) for i in random.choice(len(shares), BATCH, p=shares / shares.sum())
+        ]
         coarse, middle, fine = (_stack(level, device) for level in zip(*drawn, strict=True))
         with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
             outputs = network([net.windows(patch.hu, dtype) for patch in (coarse, middle, fine)])
@@ -45,7 +47,8 @@ def train_ribs(
             "coarse_mask": 0.5 * _mask_loss(net.rib_logit(wide), coarse.rib, coarse.known),
             "middle_mask": 0.7 * _mask_loss(net.rib_logit(mid), middle.rib, middle.known),
             "fine_mask": 1.5 * _mask_loss(net.rib_logit(narrow), fine.rib, fine.known),
-            "core": 2 * _mean(_cross_entropy(narrow[:, net.CORE], fine.core), fine.known * (fine.value > 0)),
+            "middle_core": 2 * _core_loss(mid, middle),
+            "fine_core": 5 * _core_loss(narrow, fine),
             "spine": 0.2 * _mask_loss(wide[:, net.SPINE], coarse.spine, coarse.spine_known),
             "coarse_pair": _pair_loss(wide, coarse),
             "middle_pair": 0.5 * _pair_loss(mid, middle),
@@ -76,6 +79,10 @@ def _mask_loss(logit: Tensor, truth: Tensor, known: Tensor) -> Tensor:
     found, wanted = logit.sigmoid() * known, truth * known
     dice = (2 * (found * wanted).sum() + 50) / (found.square().sum() + wanted.square().sum() + 50)
     return 4 * _mean(_cross_entropy(logit, truth), known) + 1 - dice
+
+
+def _core_loss(output: Tensor, patch: Patch) -> Tensor:
+    return _mean(_cross_entropy(output[:, net.CORE], patch.core), patch.known * (patch.value > 0))
 
 
 def _pair_loss(output: Tensor, patch: Patch) -> Tensor:

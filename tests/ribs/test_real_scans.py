@@ -1,0 +1,61 @@
+"""The shipped weights on patients that they were not trained on. The model card has the full table."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from ribvert.errors import InputError
+from ribvert.evaluation.ribs import score_ribs
+from ribvert.imaging.geometry import Z, as_box
+from ribvert.imaging.scan import Scan
+from ribvert.ribs.pipeline import find_ribs
+from scans import TEST, TRAINING, read_case, read_ct, read_independent_case
+from stress import STRESSES, between
+
+
+@pytest.fixture(scope="module", params=TEST)
+def case(request, shared_data):
+    return read_case(shared_data, request.param)
+
+
+def test_no_held_out_patient_has_training_labels():
+    assert len(TRAINING) == 11
+    assert not {*TEST, "example_ct", "example_ct_sm"} & set(TRAINING)
+
+
+@pytest.mark.parametrize("stress", STRESSES)
+def test_every_rib_in_view_has_its_side_and_number(case, stress):
+    changed = STRESSES[stress](case)
+    cage = find_ribs(changed.scan)
+    score = score_ribs(changed.labels, cage.label_map, cage.grid)
+    assert len(score.ribs) >= 14
+    assert [rib for rib in score.ribs if not rib.right] == []
+    assert score.stray_ml < 3
+
+
+def test_a_scan_with_neither_end_pair_gets_no_numbers(case):
+    cage = find_ribs(between(0.45, 0.7)(case).scan)
+    assert len(cage.ribs) >= 10
+    assert cage.numbering == "unanchored"
+    assert set(np.unique(cage.label_map)) == {0, 25, 26}
+
+
+def test_an_upside_down_header_is_refused(case):
+    with pytest.raises(InputError, match="head and feet"):
+        find_ribs(replace(case.scan, grid=case.scan.grid.mirrored(Z)))
+
+
+def test_numbers_agree_with_independent_labels(shared_data):
+    case = read_independent_case(shared_data)
+    cage = find_ribs(case.scan)
+    score = score_ribs(case.labels, cage.label_map, cage.grid)
+    assert cage.numbering == "twelfth_pair"
+    assert len(score.ribs) == 12
+    assert min(rib.dice for rib in score.ribs) > 0.5
+
+
+def test_a_pelvis_has_no_ribs(shared_data):
+    scan = read_ct(shared_data, "example_ct")
+    box = as_box((0, 0, 0), (*scan.grid.shape[:2], 70))
+    assert find_ribs(Scan(voxels=scan.voxels[box], grid=scan.grid.cropped(box))).ribs == ()
