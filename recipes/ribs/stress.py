@@ -95,5 +95,6 @@ STRESSES: dict[str, Callable[[Case], Case]] = {
     "half the bone density": half_bone_density,
     "upper half": between(0.5, 1),
     "lower half": between(0, 0.5),
+    "top of the chest cut off": between(0, 0.88),
     "mirrored": mirrored,
 }

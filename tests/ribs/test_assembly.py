@@ -116,6 +116,28 @@ def test_a_cervical_rib_is_never_rib_1_even_if_the_network_thinks_so(cervical, f
     assert "cervical rib" in cage.warnings
 
 
+def test_a_cervical_rib_is_not_rib_1_in_a_scan_of_the_neck():
+    cage = Cage(chest_phantom(seed=1, spacing_mm=2.5, cervical_ribs=True))
+    extras = [(rib.name, rib.centerline, Evidence(first=0.95, place=1)) for rib in cage.extras]
+    assert_true_names(cage.solve(add=extras, heights=(cage.head_height(3) - 12, 2000)))
+
+
+@pytest.mark.parametrize("below_head_mm", [10, 20, 30])
+def test_first_ribs_that_the_scan_cuts_short_are_not_cervical(cage, below_head_mm):
+    assert_true_names(cage.solve(heights=(-2000, cage.head_height(1) - below_head_mm)))
+
+
+def test_an_eleventh_pair_at_the_edge_of_the_scan_does_not_pass_for_the_twelfth(cage):
+    cage.solve(heights=(cage.head_height(11) - 12, cage.head_height(5) + 12), twelfth=(11,))
+    assert cage.result.numbering == "unanchored"
+
+
+def test_ribs_beyond_a_gap_too_wide_to_count_are_kept_without_numbers(cage):
+    names = cage.solve(without=[f"rib_{side}_{n}" for side in ("left", "right") for n in range(6, 11)])
+    assert (names["rib_left_5"], names["rib_left_11"]) == ("rib_left_5", "rib_left_unnumbered")
+    assert "have no number: 4" in cage.warnings
+
+
 def test_eleven_pairs_are_counted_from_the_first(cage):
     assert_true_names(cage.solve(without=["rib_left_12", "rib_right_12"], twelfth=(11,)))
     assert cage.result.numbering == "first_pair"

@@ -85,7 +85,8 @@ def test_skull_and_arms_are_not_ribs_and_cervical_ribs_are_extra(whole_body):
 def test_a_head_has_no_ribs(whole_body):
     top = np.flatnonzero(whole_body.cage.label_map.any(axis=(0, 1)))[-1]
     cage = find_ribs(slices(whole_body.scan, top + 12, whole_body.scan.grid.shape[2]))
-    assert (cage.ribs, cage.warnings) == ((), ("No ribs were found.",))
+    assert cage.ribs == ()
+    assert "No ribs were found" in cage.warnings[0]
     assert not cage.label_map.any()
 
 

@@ -7,6 +7,8 @@ import pytest
 import requests
 import SimpleITK as sitk
 
+from ribvert.server.datastore import StudiesFolder
+
 SEGMENTS = {"label_info": [{"name": "rib_left_1", "idx": 1}]}
 
 
@@ -52,7 +54,7 @@ def test_submitting_again_keeps_the_earlier_label(client, studies, small_ct, sav
     assert Path(client.download_label("2: Chest 1.5 B30f", "final")).read_bytes() == Path(second).read_bytes()
     (kept,) = (studies / ".ribvert/replaced/final/2: Chest 1.5 B30f").iterdir()
     assert (kept / "2: Chest 1.5 B30f.nii.gz").read_bytes() == Path(first).read_bytes()
-    assert json.loads((kept / "info.json").read_text())["label_info"] == SEGMENTS["label_info"]
+    assert json.loads((kept / "2: Chest 1.5 B30f.json").read_text())["info"]["label_info"] == SEGMENTS["label_info"]
 
 
 def test_uploading_the_same_scan_again_keeps_its_label(client, small_ct, saved):
@@ -66,6 +68,29 @@ def test_different_scan_never_takes_a_name_in_use(client, studies, small_ct, sav
     before = (studies / "a.nii.gz").read_bytes()
     assert "already called 'a'" in refusal(client.upload_image, saved(small_ct + 1, "other.nii.gz"), "a")
     assert (studies / "a.nii.gz").read_bytes() == before
+
+
+def test_a_label_returns_whole_with_its_scan_and_never_to_another(tmp_path, small_ct, saved):
+    folder = tmp_path / "studies"
+    folder.mkdir()
+    scan = Path(saved(small_ct, "scan.nii.gz")).rename(folder / "CT.NII.GZ")
+    store = StudiesFolder(str(folder))
+    store.save_label("CT", saved(small_ct > 0, "first.nii.gz"), "final", {"label_info": []})
+    store.save_label("CT", saved(small_ct > 300, "second.nrrd"), "final", dict(SEGMENTS))
+    store._observer.stop()  # this test says when the folder is looked at
+    store._observer.join()
+
+    def swap_in(file):
+        scan.rename(tmp_path / f"away-{file.name}")
+        store.refresh()
+        file.rename(scan)
+        store.refresh()
+
+    swap_in(Path(saved(small_ct + 1, "other.nii.gz")))
+    assert store.get_labeled_images() == []
+    swap_in(tmp_path / "away-other.nii.gz")
+    assert store.get_label_uri("CT", "final").endswith("CT.nrrd")
+    assert store.get_label_info("CT", "final")["label_info"] == SEGMENTS["label_info"]
 
 
 def test_label_for_another_scan_is_refused(client, small_ct, saved, refusal):

@@ -69,7 +69,7 @@ def _offset(values: NDArray[np.float32], stated_ct: bool) -> int:
             "not in Hounsfield units."
         )
     if air > RARE:
-        if stated_ct or _soft_share(values) > 0.5:
+        if stated_ct or _soft_share(values[values < 200]) > 0.6:  # a tight field can be mostly bone and contrast
             return 0
     elif _share(values, -200, -40) > 0.03 and _soft_share(values) > 0.5:  # cropped to the inside of the body
         return 0

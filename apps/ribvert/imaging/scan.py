@@ -43,7 +43,7 @@ class Scan:
 def volume_shape(sizes: Sequence[int], channels: int = 1) -> Shape:
     """The three sizes of the one volume that a header describes. Readers ask before they allocate it."""
     text = " x ".join(map(str, sizes))
-    if len(sizes) < 3 or min(sizes) < 1:
+    if len(sizes) < 3 or min(sizes) < 1 or min(sizes[:3]) < 2:
         raise InputError(f"The image has {text} pixels, where a three-dimensional volume is needed.")
     if (volumes := math.prod(sizes[3:]) * channels) != 1:
         raise InputError(f"The image has {volumes} time points or channels, where one volume is needed.")

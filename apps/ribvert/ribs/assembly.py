@@ -31,7 +31,7 @@ class Assembly:
     warnings: tuple[str, ...]
 
 
-NO_RIBS = Assembly({}, "unanchored", ("No ribs were found.",))
+NO_RIBS = Assembly({}, "unanchored", ("No ribs were found. They can be found only where the spine is in view.",))
 
 
 def assemble(pieces: Sequence[Piece], spine: Spine) -> Assembly:
@@ -40,22 +40,31 @@ def assemble(pieces: Sequence[Piece], spine: Spine) -> Assembly:
     groups = [group for group in groups if _is_cage(list(group))]
     if not groups:
         return NO_RIBS
-    # The largest group is counted. Others beside it are ribs whose rows are unknown; those far off are other bones.
-    slots = [_slots(group) for group in groups if cdist(_points(group), _points(groups[0])).min() < SAME_CAGE_MM]
-
+    # The largest group is counted. The others are ribs whose rows are unknown, unless they are small and far off.
+    main, *others = groups
+    others = [group for group in others if _is_near(group, main) or any(map(_is_unmistakable, group))]
     rows: dict[int, list[Piece]] = defaultdict(list)
-    for (_, row), parts in slots[0].items():
+    for (_, row), parts in _slots(main).items():
         if _is_solid(parts):
             rows[row] += parts
     counted = count(rows)
+
     ribs: dict[Rib, list[Piece]] = {}
-    for side in SIDES:
-        for group in slots:
-            for (_, row), parts in sorted(item for item in group.items() if item[0][0] == side):
-                number = row - counted.first_row + 1 if group is slots[0] and counted.first_row is not None else None
-                if rib := _rib(side, number, parts):
-                    ribs[rib] = parts
+    for group in sorted([main, *others], key=lambda group: -_points(group)[:, Z].mean()):
+        for (side, row), parts in sorted(_slots(group).items()):
+            number = row - counted.first_row + 1 if group is main and counted.first_row is not None else None
+            if rib := _rib(side, number, parts):
+                ribs[rib] = parts
+    ribs = dict(sorted(ribs.items(), key=lambda item: item[0].side))
     return Assembly(ribs, counted.numbering, counted.warnings + _remarks(ribs))
+
+
+def _is_near(group: Iterable[Piece], other: Iterable[Piece]) -> bool:
+    return bool(cdist(_points(group), _points(other)).min() < SAME_CAGE_MM)
+
+
+def _is_unmistakable(piece: Piece) -> bool:
+    return piece.rooted and piece.length_mm > LONG_MM and piece.evidence.rib > CLEAR
 
 
 def _is_credible(piece: Piece) -> bool:
@@ -101,16 +110,18 @@ def _rib(side: Side, number: int | None, parts: Sequence[Piece]) -> Rib | None:
         return Rib(side=side, number=number, centerline=line)
     if number in (0, PAIRS + 1) and parts[0].rooted and sum(part.length_mm for part in parts) >= SHORTEST_SOLID_MM:
         return Rib(side=side, number=None, centerline=line, extra=True)
-    return None
+    return Rib(side=side, number=None, centerline=line) if _is_unmistakable(parts[0]) else None
 
 
 def _remarks(ribs: Mapping[Rib, Sequence[Piece]]) -> tuple[str, ...]:
     numbers = {rib: rib.number for rib in ribs if rib.number}
     remarks = []
     for rib in ribs:
-        if rib.extra:
+        if rib.extra and numbers:
             above = rib.centerline[0, Z] > np.mean([other.centerline[0, Z] for other in numbers])
             remarks.append(f"There is a {'cervical rib' if above else 'rib below the twelfth'} on the {rib.side}.")
+    if numbers and (uncounted := sum(not rib.number and not rib.extra for rib in ribs)):
+        remarks.append(f"Ribs that did not fit into the count and have no number: {uncounted}. Check the others.")
     # A rib is expected between two that were found, and opposite one that is wholly in view.
     whole = {n for rib, n in numbers.items() if not any(part.enters_view or part.leaves_view for part in ribs[rib])}
     for side in SIDES:

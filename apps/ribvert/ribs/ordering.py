@@ -7,8 +7,10 @@ The surest suggestions are taken first, so a doubtful space on one side is settl
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from ribvert.imaging.geometry import Points, Z
@@ -20,16 +22,27 @@ USUAL_SPACE_MM = 25.0
 WIDEST_SPACE_MM = 110.0
 SAME_LEVEL_MM = 11.0
 COMPARED_POINTS = 24  # spaces are most regular at the back, so only the first points side by side are used
-SKIPPED_RATIO = 1.62  # a space this many times the usual one nearby has a rib missing
+SKIPPED_RATIO = 1.55  # a space this many times the usual one nearby has a rib missing
+NETWORKS_SAY = 0.3  # the weight in that ratio of the difference between the network's rough numbers
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class _Space:
+    """The space between two pieces, at each point where they run side by side."""
+
     upper: int
     lower: int
-    width_mm: float
-    where: Points  # folded onto the left side
-    points: int
+    widths_mm: NDArray[np.float64]
+    places: Points  # from the spine, and folded onto the left side
+
+    @cached_property
+    def width_mm(self) -> float:
+        return float(np.median(self.widths_mm[:COMPARED_POINTS]))
+
+    def nearest_to(self, place: Points) -> tuple[float, float]:
+        """How far away this space is, and how wide it is there."""
+        distances = np.linalg.norm(self.places - place, axis=1)
+        return float(distances.min()), float(self.widths_mm[distances.argmin()])
 
 
 def arrange(pieces: Sequence[Piece], spine: Spine) -> list[dict[int, int]]:
@@ -73,16 +86,20 @@ def _side_by_side(pieces: Sequence[Piece], spine: Spine) -> Iterator[tuple[float
     pairs = [(i, j) for i, j in itertools.combinations(range(len(pieces)), 2) if pieces[i].side == pieces[j].side]
     spaces = [space for i, j in pairs if (space := _space(pieces, i, j, spine))]
     # The narrowest space below each long piece is, but for a missing rib, the space between neighbours.
-    nearest = {space.upper: space for space in sorted(spaces, key=lambda s: -s.width_mm) if space.points >= 8}
+    widest_first = sorted(spaces, key=lambda space: -space.width_mm)
+    between_neighbours = {space.upper: space for space in widest_first if len(space.places) >= 8}.values()
     for space in spaces:
-        others = [other for other in nearest.values() if other is not space]
-        others.sort(key=lambda other: float(np.linalg.norm(other.where - space.where)))
-        usual = np.median([other.width_mm for other in others[:5]] + [USUAL_SPACE_MM] * max(3 - len(others), 0))
+        upper, lower, places = pieces[space.upper], pieces[space.lower], space.places[:COMPARED_POINTS]
+        middle = places[len(places) // 2]
+        nearby = sorted(other.nearest_to(middle) for other in between_neighbours if other is not space)[:5]
+        usual = np.median([width for _, width in nearby] + [USUAL_SPACE_MM] * (3 - len(nearby)))
         ratio = float(space.width_mm / usual)
-        rows = 1 if ratio < SKIPPED_RATIO else max(round(ratio), 2)
         if 0.45 < ratio < 4.5:
-            doubt = abs(np.log(ratio / rows)) + 0.5 * (rows - 1) + 1 / space.points
-            yield doubt + _doubt(pieces[space.upper], pieces[space.lower], rows), space.upper, space.lower, rows
+            by_network = max(lower.evidence.place - upper.evidence.place, 1)
+            blended = ratio ** (1 - NETWORKS_SAY) * by_network**NETWORKS_SAY
+            rows = 1 if blended < SKIPPED_RATIO else max(round(blended), 2)
+            doubt = abs(np.log(ratio / rows)) + 0.5 * (rows - 1) + 1 / len(places)
+            yield doubt + _doubt(upper, lower, rows), space.upper, space.lower, rows
 
 
 def _space(pieces: Sequence[Piece], i: int, j: int, spine: Spine) -> _Space | None:
@@ -101,13 +118,10 @@ def _space(pieces: Sequence[Piece], i: int, j: int, spine: Spine) -> _Space | No
     used = np.flatnonzero(parallel & abreast & (widths < WIDEST_SPACE_MM))
     if len(used) < max(3, min(8, len(short.line) / 3)):
         return None
-    used = used[:COMPARED_POINTS]
-    middles = short.line[used] + gaps[used] / 2
+    ends = short.line[used], long.line[facing[used]]
     # The top ribs nest like the rings of a cone, so "higher" is also a little inwards.
-    wider = np.linalg.norm(spine.offset(long.line[facing[used]]), axis=1) - np.linalg.norm(
-        spine.offset(short.line[used]), axis=1
-    )
-    upper, lower = (j, i) if np.mean(gaps[used, Z] - 0.4 * wider) > 0 else (i, j)
-    x, y = spine.offset(middles).mean(axis=0)
-    where = np.array([abs(x), y, middles[:, Z].mean()])
-    return _Space(upper=upper, lower=lower, width_mm=float(np.median(widths[used])), where=where, points=len(used))
+    own, other = (end[:, Z] - 0.4 * np.linalg.norm(spine.offset(end), axis=1) for end in ends)
+    upper, lower = (i, j) if np.mean((own - other)[:COMPARED_POINTS]) > 0 else (j, i)
+    middles = (ends[0] + ends[1]) / 2
+    x, y = spine.offset(middles).T
+    return _Space(upper=upper, lower=lower, widths_mm=widths[used], places=np.stack([abs(x), y, middles[:, Z]], axis=1))

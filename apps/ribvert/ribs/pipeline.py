@@ -9,20 +9,22 @@ from scipy.spatial import KDTree
 
 from ribvert.errors import InputError
 from ribvert.imaging.geometry import Grid, Y, Z
-from ribvert.imaging.polyline import evenly
+from ribvert.imaging.polyline import evenly, length_mm
 from ribvert.imaging.scan import Scan
 from ribvert.learning.store import SHIPPED
 from ribvert.ribs.assembly import NO_RIBS, Assembly, assemble
 from ribvert.ribs.cage import RibCage
 from ribvert.ribs.joining import join
 from ribvert.ribs.masks import paint
+from ribvert.ribs.names import SIDES
 from ribvert.ribs.pieces import Evidence, Piece, describe
 from ribvert.ribs.predict import RibMap, RibModel, Survey
 from ribvert.ribs.tracing import trace
 
 REVERSALS = {"front and back": (Y,), "head and feet": (Z,), "front and back, and head and feet, both": (Y, Z)}
 CLEARLY_SURER = 1.5
-FEWEST_RIBS_TO_JUDGE = 6
+FEWEST_TO_JUDGE = 2  # ribs on each side
+RISING = 0.1
 
 
 @functools.cache
@@ -39,8 +41,9 @@ def find_ribs(scan: Scan, progress: Callable[[float], None] | None = None, model
     survey = model.survey(scan)
     report(0.15)
     found, cage = _trace_and_count(scan, survey, model, lambda done: report(0.15 + 0.6 * done))
-    if cage.numbering != "both":  # twelve pairs in the right order are proof enough
-        _check_orientation(scan, survey, cage, model)
+    # Twelve pairs in the right order are proof enough of the header.
+    if cage.numbering != "both" and (what := _reversal(scan, survey, cage, model)):
+        raise InputError(f"The header has the patient's {what} the wrong way round, so left and right cannot be known.")
     report(0.85)
     label_map = np.zeros_like(scan.voxels, dtype=np.uint8)
     if found and cage.ribs:
@@ -58,8 +61,11 @@ def _trace_and_count(
     return found, assemble(trace_pieces(found, scan.grid), found.spine) if found else NO_RIBS
 
 
-def _check_orientation(scan: Scan, survey: Survey, cage: Assembly, model: RibModel) -> None:
-    """The network knows chests only the right way up, so it is much surer of a wrongly headed scan once turned."""
+def _reversal(scan: Scan, survey: Survey, cage: Assembly, model: RibModel) -> str | None:
+    """Which of REVERSALS the header has, if any.
+
+    The network knows chests only the right way up, so it is much surer of a wrongly headed scan once that is turned.
+    """
 
     def sureness(of: Survey) -> float:
         return float((of.rib > 0.9).sum() * (of.spine > 0.5).sum())
@@ -69,10 +75,17 @@ def _check_orientation(scan: Scan, survey: Survey, cage: Assembly, model: RibMod
     what = max(surveys, key=lambda key: sureness(surveys[key]))
     if sureness(surveys[what]) > CLEARLY_SURER * sureness(survey):
         _, other = _trace_and_count(turned[what], surveys[what], model, lambda _: None)
-        if len(other.ribs) >= max(FEWEST_RIBS_TO_JUDGE, len(cage.ribs) / 2):
-            raise InputError(
-                f"The header has the patient's {what} the wrong way round, so left and right cannot be known."
-            )
+        sides = [rib.side for rib, parts in other.ribs.items() if parts[0].rooted]
+        if min(map(sides.count, SIDES)) >= FEWEST_TO_JUDGE and _slope(other) < 0:
+            return what
+    return "head and feet" if _slope(cage) > RISING else None
+
+
+def _slope(cage: Assembly) -> float:
+    """How steeply the long ribs rise from the spine outwards. Real ones fall."""
+    lines = [rib.centerline for rib in cage.ribs if length_mm(rib.centerline) > 100]
+    slopes = [(line[-1, Z] - line[0, Z]) / length_mm(line) for line in lines]
+    return float(np.median(slopes)) if len(slopes) >= 2 * FEWEST_TO_JUDGE else 0.0
 
 
 def trace_pieces(found: RibMap, field: Grid) -> list[Piece]:

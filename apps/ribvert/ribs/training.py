@@ -59,6 +59,7 @@ def train_ribs(
     for checkpoint in loop.train(network, optimisers, losses, schedule, folder / "state.safetensors"):
         store.save_model(folder, network, network.plan.to_json())
         yield checkpoint
+    store.save_model(folder, network, network.plan.to_json())  # a run can be stopped between its last two writes
 
 
 def _stack(patches: Sequence[Patch], device: torch.device) -> Patch:
