@@ -15,7 +15,7 @@ from ribvert.ribs.plan import PRESETS, RibPlan
 from ribvert.ribs.training import train_ribs
 from scans import TRAINING, read_case
 
-STEPS = 11_000
+STEPS = 12_000
 PHANTOM_SEEDS = range(100, 112)  # the samples and tests use lower seeds
 PHANTOM_SHARE = 0.1
 FIRST_LABELLED = "LIDC-IDRI-0001"  # its labels are the only ones that our own model did not draw

@@ -39,7 +39,7 @@ class Cloud:
 def apply_all(cloud: Cloud, example: Example, centre: Points, random: Generator) -> None:
     for chance, edit in (
         (0.25, _cervical_rib),
-        (0.3, _calcified_cartilage),
+        (0.5, _cartilage),
         (0.3, _fatty_marrow),
         (0.85, _bone_density),
         (0.3, _soft_tissue),
@@ -50,7 +50,7 @@ def apply_all(cloud: Cloud, example: Example, centre: Points, random: Generator)
         (0.12, _cut_ribs),
         (0.25, _arm),
         (0.12, _tube),
-        (0.35, _vein),
+        (0.55, _vessel),
         (0.1, _spinal_rods),
     ):
         if random.random() < chance:
@@ -113,11 +113,11 @@ def _cervical_rib(cloud: Cloud, example: Example, centre: Points, random: Genera
         cloud.value[at] = LABELS[f"rib_{side}_extra"]
 
 
-def _calcified_cartilage(cloud: Cloud, example: Example, centre: Points, random: Generator) -> None:
-    """Patchy calcium that carries on from the front end of the nearest rib, and is not rib."""
+def _cartilage(cloud: Cloud, example: Example, centre: Points, random: Generator) -> None:
+    """Dense cartilage, or patchy calcium in it, that carries on from the front end of the nearest rib."""
     ends = [end for line in example.centrelines.values() if len(line) > 150 for end in (line[-15:], line[14::-1])]
     end = min(ends, key=lambda end: float(np.linalg.norm(end[-1] - centre)), default=None)
-    if end is None or not len(example.spine) or np.linalg.norm(end[-1] - centre) > 40:
+    if end is None or not len(example.spine) or np.linalg.norm(end[-1] - centre) > 50:
         return
     inwards = -from_spine(example.spine, _tensor(end[-1:]))[0]
     if inwards[Y] < 60:
@@ -129,8 +129,10 @@ def _calcified_cartilage(cloud: Cloud, example: Example, centre: Points, random:
     relative = cloud.points[near] - _tensor(end[-1])
     distance = torch.cdist(relative, along * heading + along**2 * bend).amin(dim=1)
     patches = (_blobs(relative, random.uniform(2, 6), random) + random.uniform(-0.5, 1)).clamp(0, 1)
-    share = _inside(distance, random.uniform(3, 7)) * patches * (cloud.rib[near] < 0.3) * (cloud.hu[near] > -200)
-    cloud.hu[near] = cloud.hu[near].lerp(torch.tensor(random.uniform(180, 650)).float(), share)
+    tissue = (cloud.rib[near] < 0.3) * (cloud.hu[near] > -200)
+    hu = cloud.hu[near].lerp(torch.tensor(random.uniform(70, 170)), _inside(distance, random.uniform(4, 7)) * tissue)
+    calcium = _inside(distance, random.uniform(3, 7)) * patches * tissue * (random.random() < 0.5)
+    cloud.hu[near] = hu.lerp(torch.tensor(random.uniform(180, 650)), calcium)
 
 
 def _fatty_marrow(cloud: Cloud, _example: Example, _centre: Points, random: Generator) -> None:
@@ -139,7 +141,7 @@ def _fatty_marrow(cloud: Cloud, _example: Example, _centre: Points, random: Gene
 
 
 def _bone_density(cloud: Cloud, _example: Example, _centre: Points, random: Generator) -> None:
-    factor = np.exp(random.uniform(np.log(0.27), np.log(1.7)))
+    factor = np.exp(random.uniform(np.log(0.33), np.log(1.7)))
     cloud.hu = cloud.hu + (factor - 1) * (cloud.hu - random.uniform(0, 110)).clamp(min=0)
 
 
@@ -210,19 +212,26 @@ def _tube(cloud: Cloud, _example: Example, centre: Points, random: Generator) ->
     cloud.paint(_inside(distance, random.uniform(1, 5)) * (cloud.rib < 0.2), np.exp(random.uniform(5.5, 8)))
 
 
-def _vein(cloud: Cloud, example: Example, centre: Points, random: Generator) -> None:
-    """Undiluted contrast in the vein that crosses the top ribs, with the streaks that it throws across its slices."""
-    line = example.centrelines.get(LABELS[f"rib_{random.choice(SIDES)}_{random.integers(1, 3)}"])
-    if line is None or np.linalg.norm(line - centre, axis=1).min() > 25:
+def _vessel(cloud: Cloud, example: Example, centre: Points, random: Generator) -> None:
+    """Contrast in a vessel that lies across a top rib: an artery's, or undiluted in a vein that throws streaks."""
+    values = (LABELS[f"rib_{side}_{number}"] for side in SIDES for number in (1, 2))
+    top = np.concatenate([example.centrelines.get(value, np.empty((0, 3))) for value in values])
+    distances = np.linalg.norm(top - centre, axis=1)
+    if distances.min(initial=np.inf) > 25:
         return
-    through = line[np.linalg.norm(line - centre, axis=1).argmin()] + random.normal((0, -4, 8), 4)
+    through = top[distances.argmin()] + random.normal((0, -4, 6), 3.5)
     distance = _from_arc(cloud.points, through, _direction(random, (1, 0.5, 0.3)), random)
-    hu = np.exp(random.uniform(6, 8))
+    hu = random.choice((random.uniform(150, 400), random.uniform(400, 1500), random.uniform(1500, 3500)))
     x, y, z = (cloud.points - _tensor(through)).T
     streaks = torch.sin(2 * random.integers(2, 7) * torch.atan2(y, x) + z / 5) * torch.exp(-((z / 14) ** 2))
-    cloud.hu = cloud.hu + streaks * hu * random.uniform(0, 2) / (distance + 6)
-    filling = (1 + 0.4 * _blobs(cloud.points, 7, random)) * random.uniform(3, 7)
-    cloud.paint(((filling - distance) / 2 + 0.5).clamp(0, 1) * (cloud.rib < 0.3) * (cloud.air == 0), hu)
+    cloud.hu = cloud.hu + streaks * hu * random.uniform(0, 1.5) / (distance + 6)
+    filling = (1 + random.uniform(0, 0.4) * _blobs(cloud.points, 7, random)) * random.uniform(2.5, 8)
+    share = ((filling - distance) / random.uniform(2, 5) + 0.5).clamp(0, 1) * (cloud.hu > -400)
+    if hu > 1500:  # it outshines the edge of the rib, which then cannot be labelled
+        cloud.rib, cloud.core = cloud.rib * (share < 0.6), cloud.core * (share < 0.6)
+        cloud.paint(share, hu)
+    else:
+        cloud.paint(share * (cloud.rib < 0.3), hu)
 
 
 def _spinal_rods(cloud: Cloud, example: Example, _centre: Points, random: Generator) -> None:

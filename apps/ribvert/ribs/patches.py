@@ -18,7 +18,7 @@ from ribvert.ribs.plan import RibPlan
 
 SPINE_RADIUS_MM = 11.0
 # The end pairs and their neighbours decide the count, so more patches are centred on them.
-SHARE_BY_NUMBER = (3.0, 1.5, 1, 1, 1, 1, 1, 1, 1, 1.5, 2.5, 4.0)
+SHARE_BY_NUMBER = (4.0, 2.0, 1, 1, 1, 1, 1, 1, 1, 1.5, 2.5, 4.0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,7 +129,8 @@ def _centre(example: Example, random: np.random.Generator) -> Points:
         shares = np.array([SHARE_BY_NUMBER[(v - 1) % PAIRS] if v <= numbered else 3 for v in example.centrelines])
         line = example.centrelines[random.choice(list(example.centrelines), p=shares / shares.sum())]
         # Both ends are harder than the shaft.
-        return np.asarray(line[int(random.beta(0.65, 0.65) * (len(line) - 1))] + random.normal(0, 7, 3))
+        along = (random.beta(0.65, 0.65), random.integers(2))[random.random() < 0.2]
+        return np.asarray(line[int(along * (len(line) - 1))] + random.normal(0, 7 if 0 < along < 1 else 13, 3))
     if len(example.other_bone) and kind < 0.95:
         return np.asarray(random.choice(example.other_bone) + random.normal(0, 7, 3))
     return example.field.to_mm(random.uniform(0, example.field.shape))
