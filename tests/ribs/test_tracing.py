@@ -68,5 +68,13 @@ def test_ribs_that_fuse_and_part_again_do_not_change_places(seed):
         assert_follows(line, wanted)
 
 
+@pytest.mark.parametrize("way", [1, -1])
+def test_a_turn_into_a_dead_end_is_taken_back(way):
+    rib = arc(0)[::6]
+    turned = np.concatenate([rib[::way][:40], rib[::way][40] + np.outer(np.arange(12), (1, -1.5 * way, 2.5))])
+    (line,) = join([turned, rib[::way][42:]], SPINE)
+    assert_follows(line, rib)
+
+
 def test_nothing_gives_no_lines():
     assert tracing.trace(np.empty((0, 3)), np.empty(0, np.float32)) == []

@@ -23,6 +23,8 @@ class Schedule:
     steps: int
     warmup_steps: int = 50
     decay_share: float = 0.6
+    # In this last share of steps, batch norm uses its stored statistics, as it will in use. Small batches need that.
+    settled_share: float = 0.15
     checkpoint_steps: int = 100
     max_gradient_norm: float = 5.0
     seed: int = 0
@@ -61,6 +63,10 @@ def train(
         for group, full_rate in groups:
             group["lr"] = full_rate * schedule.rate_factor(step)
         network.train()
+        if step >= schedule.steps * (1 - schedule.settled_share):
+            for module in network.modules():
+                if isinstance(module, nn.BatchNorm2d | nn.BatchNorm3d):
+                    module.eval()
         network.zero_grad()
         parts = losses(random)
         torch.autograd.backward(torch.stack(list(parts.values())).sum())

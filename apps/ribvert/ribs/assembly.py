@@ -122,6 +122,9 @@ def _remarks(ribs: Mapping[Rib, Sequence[Piece]]) -> tuple[str, ...]:
             remarks.append(f"There is a {'cervical rib' if above else 'rib below the twelfth'} on the {rib.side}.")
     if numbers and (uncounted := sum(not rib.number and not rib.extra for rib in ribs)):
         remarks.append(f"Ribs that did not fit into the count and have no number: {uncounted}. Check the others.")
+    last = max(numbers.values(), default=PAIRS)
+    if last < PAIRS and any(ribs[rib][0].room_below for rib, number in numbers.items() if number == last):
+        remarks.append(f"No rib was found below pair {last}, although the scan goes further down.")
     # A rib is expected between two that were found, and opposite one that is wholly in view.
     whole = {n for rib, n in numbers.items() if not any(part.enters_view or part.leaves_view for part in ribs[rib])}
     for side in SIDES:

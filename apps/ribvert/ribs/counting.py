@@ -69,7 +69,7 @@ def _twelfth_row(rows: Rows) -> int | None:
 
 
 def _room_below(pieces: Sequence[Piece]) -> bool:
-    return any(piece.rooted and piece.room_below for piece in pieces)
+    return any(piece.room_below for piece in pieces)
 
 
 def _place_error(rows: Rows, first_row: int) -> float:

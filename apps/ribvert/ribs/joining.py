@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 from ribvert.imaging.geometry import Points, X
 from ribvert.imaging.polyline import headings, length_mm, unit
-from ribvert.ribs.spine import Spine
+from ribvert.ribs.spine import HEAD_REACH_MM, Spine
 from ribvert.ribs.tracing import SHORTEST_MM
 
 WIDEST_GAP_MM = 45.0
@@ -15,12 +15,16 @@ WIDEST_OVERLAP_MM = 25.0  # the ends of a displaced fracture can lie side by sid
 WIDEST_SHIFT_MM = 13.0  # less than the distance to the next rib
 
 TOUCHING_MM = 13.0
+LONGEST_DEAD_END_MM = 45.0
 LONGEST_CONTACT = 60  # points
 LANE_MM = 4.0  # from the middle of two fused ribs to the middle of either
 
 
 def join(lines: list[Points], spine: Spine) -> list[Points]:
-    return _part_contacts(_bridge(_outwards(lines, spine), spine))
+    lines = _part_contacts(_bridge(_outwards(lines, spine), spine))
+    for _ in ("inwards", "outwards"):
+        lines = _take_longer_forks([line[::-1] for line in lines], spine)
+    return lines
 
 
 def _outwards(lines: list[Points], spine: Spine) -> list[Points]:
@@ -32,7 +36,7 @@ def _outwards(lines: list[Points], spine: Spine) -> list[Points]:
                 sweep = spine.sweep_degrees(part[[0, -1]])
                 inner, outer = (spine.nearest(end)[0] for end in part[[0, -1]])
                 # Next to the spine a rib runs almost straight backwards, and so hardly turns.
-                forwards = inner < outer if min(inner, outer) < 35 else sweep[0] < sweep[1]
+                forwards = inner < outer if min(inner, outer) < HEAD_REACH_MM else sweep[0] < sweep[1]
                 result.append(part if forwards else part[::-1])
     return result
 
@@ -92,6 +96,23 @@ def _part_contacts(lines: list[Points]) -> list[Points]:
             ]
             return _part_contacts(parted + [x for at, x in enumerate(lines) if at not in (through, before, after)])
     return lines
+
+
+def _take_longer_forks(lines: list[Points], spine: Spine) -> list[Points]:
+    """A trace can turn off into something that lies on its rib, such as an artery, and end there."""
+    for a, b in itertools.permutations(range(len(lines)), 2):
+        distances = np.linalg.norm(lines[a] - lines[b][0], axis=1)
+        at = int(distances.argmin())
+        if at >= 10 and distances[at] < TOUCHING_MM and spine.nearest(lines[a][-1])[0] > HEAD_REACH_MM:
+            dead_end = length_mm(lines[a][at:])
+            if dead_end < min(LONGEST_DEAD_END_MM, length_mm(lines[b]) - 20) and _follows(lines[a][:at], lines[b]):
+                others = [line for index, line in enumerate(lines) if index not in (a, b)]
+                return _take_longer_forks([np.concatenate([lines[a][:at], lines[b]]), *others], spine)
+    return lines
+
+
+def _follows(first: Points, second: Points) -> bool:
+    return bool(headings(first, 6)[-1] @ headings(second, 10)[0] > 0.3)
 
 
 def _contact(through: Points, other: Points, end: int) -> tuple[int, Points] | None:

@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 from ribvert.imaging.geometry import Grid, Points, X
 from ribvert.imaging.polyline import length_mm
 from ribvert.ribs.names import Side
-from ribvert.ribs.spine import Spine
+from ribvert.ribs.spine import HEAD_REACH_MM, Spine
 
-HEAD_REACH_MM = 36.0  # a rib's head lies 15 to 28 mm from the spine line
 AT_EDGE_MM = 6.0
 NEXT_HEAD_MM = 36.0  # the lowest heads are 27 to 33 mm apart
 
@@ -53,6 +52,6 @@ def describe(line: Points, evidence: Evidence, spine: Spine, field: Grid) -> Pie
         head_level_mm=level if distance < HEAD_REACH_MM else None,
         enters_view=bool(depth[0] < AT_EDGE_MM),
         leaves_view=bool(depth[-1] < AT_EDGE_MM),
-        room_below=bool(field.depth_mm(np.subtract(line[0], (0, 0, NEXT_HEAD_MM))) > 0),
+        room_below=distance < HEAD_REACH_MM and bool(field.depth_mm(np.subtract(line[0], (0, 0, NEXT_HEAD_MM))) > 0),
         evidence=evidence,
     )

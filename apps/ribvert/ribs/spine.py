@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 from ribvert.imaging.geometry import Points, X, Y, Z
 from ribvert.imaging.polyline import length_mm
 
+HEAD_REACH_MM = 36.0  # a rib's head lies 15 to 28 mm from the line
 SAME_SPINE_MM = 30.0  # voxels closer than this belong to one stretch
 SMOOTHING_MM = 7.0
 # Seen from an axis this far in front of the spine, every rib, even the first, turns steadily from head to front end.
