@@ -21,7 +21,8 @@ LANE_MM = 4.0  # from the middle of two fused ribs to the middle of either
 
 
 def join(lines: list[Points], spine: Spine) -> list[Points]:
-    lines = _part_contacts(_bridge(_outwards(lines, spine), spine))
+    # Contacts go first, or a bridge could cross the rib that runs through. Bridging can then complete another.
+    lines = _part_contacts(_bridge(_part_contacts(_outwards(lines, spine)), spine))
     for _ in ("inwards", "outwards"):
         lines = _take_longer_forks([line[::-1] for line in lines], spine)
     return lines

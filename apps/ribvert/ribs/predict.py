@@ -24,6 +24,8 @@ TILE = 16  # fine voxels; tiles abut, since the fine level is unpadded
 TILES_PER_BATCH = 16
 WORTH_A_LOOK = 0.2  # rib probability at which the next finer level runs
 FAINTEST_RIB = 0.3
+MUSCLE_HU = 30.0
+USUAL_BONE_HU = (200.0, 600.0)  # the 96th percentile in and around the ribs
 # No rib lies further than this below, above or beside the part of the spine that carries ribs.
 REACH_BELOW_MM, REACH_ABOVE_MM, REACH_BESIDE_MM = 260.0, 50.0, 300.0
 
@@ -94,6 +96,8 @@ class RibModel:
         middle_grid, rim = cage.grown(1).coarsened(1 / 2), 1 + plan.middle.context_margin
         seen = middle_grid.grown(plan.middle.margin)
         hu = _averaged(scan, seen.coarsened(1 / 2))
+        blocks = _tiled(net.centre_crop(hu, cage.coarsened(1 / 4).shape), 4, 0)
+        _bring_to_usual_density(hu, blocks[survey.rib[box] > WORTH_A_LOOK])
         progress(0.3)
         context = functional.pad(survey.features, (rim + TILE // 4,) * 6)
         i, j, k = (slice(part.start + TILE // 4, part.stop + TILE // 4 + 2 * rim) for part in box)
@@ -149,6 +153,14 @@ class RibModel:
 
 def _averaged(scan: Scan, grid: Grid) -> Tensor:
     return resample(scan.voxels, scan.grid, grid, limits=net.HU_LIMITS)
+
+
+def _bring_to_usual_density(hu: Tensor, around_ribs: Tensor) -> None:
+    """Scale what is denser than muscle, in place. A very dense first rib would pass for a vein full of contrast."""
+    level = max(float(np.percentile(around_ribs.numpy(), 96)), 2 * MUSCLE_HU)
+    gain = np.clip((np.clip(level, *USUAL_BONE_HU) - MUSCLE_HU) / (level - MUSCLE_HU), 0.4, 2)
+    if gain != 1:
+        hu.add_((hu - MUSCLE_HU).clamp_(min=0), alpha=gain - 1)
 
 
 def _seen(hu: Tensor, grid: Grid, scan: Scan) -> Tensor:
