@@ -1,11 +1,12 @@
 """Prints the figures in the rib model's card, and can save a picture of each result."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from ribvert.evaluation.ribs import CageScore, score_ribs
+from ribvert.evaluation.ribs import CageScore, RibScore, score_ribs
 from ribvert.learning.store import SHIPPED
 from ribvert.review.rib_views import save_rib_views
 from ribvert.ribs.pipeline import find_ribs
@@ -29,22 +30,29 @@ def main() -> None:
         return score_ribs(case.labels, cage.label_map, cage.grid), cage.numbering
 
     cases = {name: read_case(args.data, name) for name in TEST}
-    print("| Scan as |", *(f"{name} |" for name in TEST), "Farthest miss, mm | Stray, ml |")
-    print("|---" * (len(TEST) + 3) + "|")
+    print("| Scan as |", *(f"{name} |" for name in TEST), "70% covered | Farthest miss, mm | Stray, ml |")
+    print("|---" * (len(TEST) + 4) + "|")
     for stress, change in STRESSES.items():
         results = [run(change(case), f"{name} {stress}") for name, case in cases.items()]
         cells = (f"{_right(score)} `{numbering}` |" for score, numbering in results)
-        miss = max(rib.farthest_miss_mm for score, _ in results for rib in score.ribs)
-        print(f"| {stress} |", *cells, f"{miss:.0f} | {max(score.stray_ml for score, _ in results):.1f} |", flush=True)
+        ribs = [rib for score, _ in results for rib in score.ribs]
+        miss, stray = max(rib.farthest_miss_mm for rib in ribs), max(score.stray_ml for score, _ in results)
+        print(f"| {stress} |", *cells, f"{_covered(ribs)} | {miss:.0f} | {stray:.1f} |", flush=True)
 
     score, numbering = run(read_independent_case(args.data), "example_ct_sm")
     dice = [rib.dice for rib in score.ribs]
-    print(f"\nexample_ct_sm: {_right(score)} `{numbering}`, stray {score.stray_ml:.1f} ml")
+    print(
+        f"\nexample_ct_sm: {_right(score)} `{numbering}`, {_covered(score.ribs)} 70% covered, stray {score.stray_ml:.1f} ml"
+    )
     print(f"Dice per rib: mean {np.mean(dice):.3f}, from {min(dice):.3f} to {max(dice):.3f}")
 
 
 def _right(score: CageScore) -> str:
-    return f"{sum(rib.right for rib in score.ribs)}/{len(score.ribs)}"
+    return f"{sum(rib.named_right for rib in score.ribs)}/{len(score.ribs)}"
+
+
+def _covered(ribs: Sequence[RibScore]) -> str:
+    return f"{sum(rib.right for rib in ribs)}/{len(ribs)}"
 
 
 if __name__ == "__main__":

@@ -20,4 +20,5 @@ def test_scores_of_bars_with_known_errors():
     assert (short.name, short.right, short.recall, short.farthest_miss_mm) == ("rib_left_1", True, 0.75, 20)
     assert short.dice == pytest.approx(2 * 120 / (160 + 120 + 125))
     assert (misnumbered.right, misnumbered.dice, misnumbered.farthest_miss_mm) == (False, 0, np.inf)
+    assert (short.named_right, misnumbered.named_right, misnumbered.mostly_named) == (True, False, 3)
     assert score.stray_ml == pytest.approx(1)

@@ -19,7 +19,12 @@ class RibScore:
     name: str
     dice: float
     recall: float  # share of the reference's voxels that got this rib's label
+    mostly_named: int  # the label that the reference's voxels got most often, background aside; 0 if none
     farthest_miss_mm: float  # from a reference voxel to this rib's label; large when an end is missing
+
+    @property
+    def named_right(self) -> bool:
+        return self.mostly_named == LABELS[self.name]
 
     @property
     def right(self) -> bool:
@@ -44,6 +49,7 @@ def score_ribs(reference: NDArray[np.uint8], found: NDArray[np.uint8], grid: Gri
             both = int((wanted & got).sum())
             misses, _ = KDTree(points[got]).query(points[wanted & ~got])
             dice, recall = 2 * both / int(wanted.sum() + got.sum()), both / int(wanted.sum())
-            scores.append(RibScore(name=name, dice=dice, recall=recall, farthest_miss_mm=float(misses.max(initial=0))))
+            named, miss = int(np.bincount(given[wanted & (given > 0)], minlength=1).argmax()), misses.max(initial=0)
+            scores.append(RibScore(name=name, dice=dice, recall=recall, mostly_named=named, farthest_miss_mm=miss))
     distances, _ = KDTree(points[truth > 0]).query(points[truth == 0], distance_upper_bound=STRAY_MM)
     return CageScore(tuple(scores), float(np.isinf(distances).sum() * grid.voxel_ml))
