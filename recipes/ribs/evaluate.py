@@ -41,9 +41,7 @@ def main() -> None:
 
     score, numbering = run(read_independent_case(args.data), "example_ct_sm")
     dice = [rib.dice for rib in score.ribs]
-    print(
-        f"\nexample_ct_sm: {_right(score)} `{numbering}`, {_covered(score.ribs)} 70% covered, stray {score.stray_ml:.1f} ml"
-    )
+    print(f"\nexample_ct_sm: {_right(score)} `{numbering}`, {_covered(score.ribs)} 70% covered")
     print(f"Dice per rib: mean {np.mean(dice):.3f}, from {min(dice):.3f} to {max(dice):.3f}")
 
 
