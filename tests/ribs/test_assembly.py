@@ -71,6 +71,11 @@ def test_a_missing_pair_is_counted_from_the_spacing(cage, number):
     assert_true_names(cage.solve(without=[f"rib_left_{number}", f"rib_right_{number}"], twelfth=()))
 
 
+def test_a_faint_stub_does_not_stand_in_for_a_missing_rib(cage):
+    stub = ("stub", cage.lines["rib_left_12"][:7], Evidence(rib=0.78, twelfth=1, place=12))
+    assert cage.solve(without=["rib_left_12"], add=[stub])["stub"] is None
+
+
 def test_three_missing_neighbours_are_counted_through_the_other_side(cage):
     assert_true_names(cage.solve(without=["rib_right_4", "rib_right_5", "rib_right_6"]))
 

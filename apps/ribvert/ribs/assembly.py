@@ -17,7 +17,7 @@ from ribvert.ribs.pieces import Piece
 from ribvert.ribs.spine import Spine
 
 FAINTEST = 0.62  # mean rib probability along a piece
-CLEAR = 0.8
+CLEAR, CLEAR_STUB = 0.8, 0.85
 SHORTEST_LOOSE_MM = 25.0  # for a piece that neither starts at the spine nor is cut by the scan
 SHORTEST_SOLID_MM = 24.0  # below this, a transverse process is the likelier reading
 LONG_MM = 70.0
@@ -89,13 +89,16 @@ def _slots(rows: dict[Piece, int]) -> dict[tuple[Side, int], list[Piece]]:
     slots = defaultdict(list)
     for piece, row in sorted(rows.items(), key=lambda item: (not item[0].rooted, item[0].sweep.mean())):
         slots[piece.side, row].append(piece)
-    return {
-        slot: parts
-        for slot, parts in slots.items()
-        if parts[0].rooted
-        or parts[0].enters_view
-        or sum(part.length_mm for part in parts) > (LONG_MM / 2 if parts[-1].leaves_view else LONG_MM)
-    }
+    return {slot: parts for slot, parts in slots.items() if _is_rib(parts)}
+
+
+def _is_rib(parts: Sequence[Piece]) -> bool:
+    length_mm = sum(part.length_mm for part in parts)
+    if parts[0].enters_view:
+        return True
+    if parts[0].rooted:  # a faint stub is a transverse process, or the socket of a missing rib
+        return length_mm > LONG_MM / 2 or parts[-1].leaves_view or parts[0].evidence.rib > CLEAR_STUB
+    return length_mm > (LONG_MM / 2 if parts[-1].leaves_view else LONG_MM)
 
 
 def _is_solid(parts: Sequence[Piece]) -> bool:
