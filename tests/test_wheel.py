@@ -1,6 +1,7 @@
 """The wheel, installed outside the checkout. It borrows this environment's dependencies."""
 
 import json
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -31,7 +32,9 @@ def home(wheel, tmp_path_factory):
     venv.create(folder, symlinks=True)
     python = folder / "bin" / "python"
     subprocess.run([sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", wheel], check=True)
-    (next(folder.glob("lib/*/site-packages")) / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    packages, dependencies = next(folder.glob("lib/*/site-packages")), Path(sysconfig.get_path("purelib"))
+    (packages / "dependencies.pth").write_text(str(dependencies))
+    shutil.copy(dependencies / "distutils-precedence.pth", packages)  # how setuptools gives Python 3.12 distutils
     location = subprocess.check_output([python, "-c", "import ribvert; print(ribvert.__file__)"], cwd=folder, text=True)
     assert Path(location.strip()).is_relative_to(folder)
     return folder
