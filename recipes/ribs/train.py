@@ -13,7 +13,7 @@ from ribvert.ribs.examples import Example, prepare
 from ribvert.ribs.network import FovealNet
 from ribvert.ribs.plan import PRESETS, RibPlan
 from ribvert.ribs.training import train_ribs
-from scans import TRAINING, read_case
+from scans import TRAINING, Case, read_case
 
 STEPS = 12_000
 PHANTOM_SEEDS = range(100, 112)  # the samples and tests use lower seeds
@@ -22,17 +22,15 @@ FIRST_LABELLED = "LIDC-IDRI-0001"  # its labels are the only ones that our own m
 
 
 def examples(data: Path, plan: RibPlan) -> list[tuple[Example, float]]:
-    """Real scans in proportion to their ribs, and phantoms for the heads and lowered arms that they lack."""
-    real = []
-    for name in TRAINING:
-        case = read_case(data, name)
+    """Patients in proportion to their ribs, and phantoms for the heads and lowered arms that they lack."""
+
+    def weighted(case: Case, per_rib: float) -> tuple[Example, float]:
         example = prepare(case.scan, case.labels, plan.fine_mm)
-        real.append((example, len(example.centrelines) * (1.5 if name == FIRST_LABELLED else 1)))
-    for name in PAINTED:
-        case = painted_case(data, name)
-        example = prepare(case.scan, case.labels, plan.fine_mm)
-        real.append((example, len(example.centrelines) * 0.6))
-    share = sum(weight for _, weight in real) * PHANTOM_SHARE / (1 - PHANTOM_SHARE) / len(PHANTOM_SEEDS)
+        return example, len(example.centrelines) * per_rib
+
+    patients = [weighted(read_case(data, name), 1.5 if name == FIRST_LABELLED else 1) for name in TRAINING]
+    patients += [weighted(painted_case(data, name), 0.6) for name in PAINTED]
+    share = sum(weight for _, weight in patients) * PHANTOM_SHARE / (1 - PHANTOM_SHARE) / len(PHANTOM_SEEDS)
     phantoms = (
         chest_phantom(
             seed,
@@ -43,7 +41,7 @@ def examples(data: Path, plan: RibPlan) -> list[tuple[Example, float]]:
         )
         for seed in PHANTOM_SEEDS
     )
-    return real + [(prepare(one.scan, one.cage.label_map, plan.fine_mm), share) for one in phantoms]
+    return patients + [(prepare(one.scan, one.cage.label_map, plan.fine_mm), share) for one in phantoms]
 
 
 def main() -> None:

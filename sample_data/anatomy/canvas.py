@@ -13,6 +13,7 @@ from scipy.interpolate import CubicSpline
 from scipy.spatial import KDTree
 
 from ribvert.imaging.geometry import Grid, Points, as_box
+from ribvert.imaging.polyline import unit
 from ribvert.imaging.scan import Scan
 
 Field = NDArray[Any]
@@ -163,7 +164,3 @@ def profile(z: Field, table: ArrayLike) -> list[Field]:
     """The columns of a table at heights `z`. Its first column is the height, from head to foot."""
     heights, *columns = np.asarray(table, dtype=float)[::-1].T
     return [np.interp(z, heights, column).astype(np.float32) for column in columns]
-
-
-def unit(vectors: Field) -> Field:
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))

@@ -13,7 +13,7 @@ from ribvert.ribs.cage import Numbering, Rib
 from ribvert.ribs.counting import count
 from ribvert.ribs.names import PAIRS, SIDES, Side
 from ribvert.ribs.ordering import arrange
-from ribvert.ribs.pieces import Piece
+from ribvert.ribs.pieces import Piece, total_length_mm
 from ribvert.ribs.spine import Spine
 
 FAINTEST = 0.62  # mean rib probability along a piece
@@ -68,7 +68,7 @@ def _is_unmistakable(piece: Piece) -> bool:
 
 
 def _is_credible(piece: Piece) -> bool:
-    explained = piece.rooted or piece.enters_view or piece.leaves_view
+    explained = piece.rooted or piece.cut_by_scan
     return piece.evidence.rib > FAINTEST and (explained or piece.length_mm > SHORTEST_LOOSE_MM)
 
 
@@ -76,7 +76,7 @@ def _is_cage(pieces: Sequence[Piece]) -> bool:
     """Only what reaches the spine is rib, or what runs in a series that the edge of the scan has cut off from it."""
     clear = [piece for piece in pieces if piece.evidence.rib > CLEAR]
     if any(piece.rooted for piece in clear):
-        return sum(piece.length_mm for piece in clear) > LONG_MM
+        return total_length_mm(clear) > LONG_MM
     return sum(piece.enters_view and piece.length_mm > 30 for piece in clear) >= 2
 
 
@@ -93,7 +93,7 @@ def _slots(rows: dict[Piece, int]) -> dict[tuple[Side, int], list[Piece]]:
 
 
 def _is_rib(parts: Sequence[Piece]) -> bool:
-    length_mm = sum(part.length_mm for part in parts)
+    length_mm = total_length_mm(parts)
     if parts[0].enters_view:
         return True
     if parts[0].rooted:  # a faint stub is a transverse process, or the socket of a missing rib
@@ -103,7 +103,7 @@ def _is_rib(parts: Sequence[Piece]) -> bool:
 
 def _is_solid(parts: Sequence[Piece]) -> bool:
     """Whether a rib may decide the count. A clavicle does not reach the spine, and a transverse process is short."""
-    long_enough = parts[-1].leaves_view or sum(part.length_mm for part in parts) >= SHORTEST_SOLID_MM
+    long_enough = parts[-1].leaves_view or total_length_mm(parts) >= SHORTEST_SOLID_MM
     return long_enough and (parts[0].rooted or parts[0].enters_view)
 
 
@@ -111,7 +111,7 @@ def _rib(side: Side, number: int | None, parts: Sequence[Piece]) -> Rib | None:
     line = evenly(_points(parts))
     if number is None or 1 <= number <= PAIRS:
         return Rib(side=side, number=number, centerline=line)
-    if number in (0, PAIRS + 1) and parts[0].rooted and sum(part.length_mm for part in parts) >= SHORTEST_SOLID_MM:
+    if number in (0, PAIRS + 1) and parts[0].rooted and total_length_mm(parts) >= SHORTEST_SOLID_MM:
         return Rib(side=side, number=None, centerline=line, extra=True)
     return Rib(side=side, number=None, centerline=line) if _is_unmistakable(parts[0]) else None
 
@@ -129,7 +129,7 @@ def _remarks(ribs: Mapping[Rib, Sequence[Piece]]) -> tuple[str, ...]:
     if last < PAIRS and any(ribs[rib][0].room_below for rib, number in numbers.items() if number == last):
         remarks.append(f"No rib was found below pair {last}, although the scan goes further down.")
     # A rib is expected between two that were found, and opposite one that is wholly in view.
-    whole = {n for rib, n in numbers.items() if not any(part.enters_view or part.leaves_view for part in ribs[rib])}
+    whole = {n for rib, n in numbers.items() if not any(part.cut_by_scan for part in ribs[rib])}
     for side in SIDES:
         found = {number for rib, number in numbers.items() if rib.side == side}
         missing = sorted((whole | set(range(min(found, default=0), max(found, default=0)))) - found)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ribvert.ribs.cage import Numbering
 from ribvert.ribs.names import PAIRS, SIDES
-from ribvert.ribs.pieces import Piece
+from ribvert.ribs.pieces import Piece, total_length_mm
 
 Rows = Mapping[int, Sequence[Piece]]
 
@@ -83,6 +83,6 @@ def _score(rows: Rows, row: int, evidence: Literal["first", "twelfth", "place"])
 
 def _whole_length_mm(pieces: Sequence[Piece]) -> float | None:
     """The length of a row's longer rib, or None if the scan cuts either."""
-    if not pieces or any(piece.enters_view or piece.leaves_view for piece in pieces):
+    if not pieces or any(piece.cut_by_scan for piece in pieces):
         return None
-    return max(sum(piece.length_mm for piece in pieces if piece.side == side) for side in SIDES)
+    return max(total_length_mm(piece for piece in pieces if piece.side == side) for side in SIDES)

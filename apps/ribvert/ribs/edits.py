@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ribvert.imaging.geometry import Points, X, Y, Z
+from ribvert.imaging.polyline import unit
 from ribvert.imaging.resample import lookup, sample
 from ribvert.ribs.examples import AROUND_BODY, CENTRALITY, LUNG, NEAR, OWNER, Example
 from ribvert.ribs.names import LABELS, SIDES, UNKNOWN
@@ -100,7 +101,7 @@ def _cervical_rib(cloud: Cloud, example: Example, centre: Points, random: Genera
     top = example.spine[-1]
     if np.linalg.norm(centre - top) > 110:
         return
-    step = (top - example.spine[-2]) / np.linalg.norm(top - example.spine[-2]) * random.uniform(15, 20)
+    step = unit(top - example.spine[-2]) * random.uniform(15, 20)
     near = ((cloud.points - _tensor(top + step)).norm(dim=1) < random.uniform(40, 75)).nonzero()[:, 0]
     source = _tensor(top) + (cloud.points[near] - _tensor(top + step)) * random.uniform(1.05, 1.25)
     marks = lookup(example.marks, example.grid, source)

@@ -44,10 +44,11 @@ def prepare(scan: Scan, labels: NDArray[np.uint8], spacing_mm: float) -> Example
     """`labels` is on the scan's grid and holds our label values, or UNKNOWN."""
     grid = scan.grid.upright_cover(spacing_mm, multiple=2)
     hu = resample(scan.voxels, scan.grid, grid, limits=HU_LIMITS)
-    rib = resample((labels > 0) & (labels != UNKNOWN), scan.grid, grid, limits=(0, 1))
+    labelled = (labels > 0) & (labels != UNKNOWN)
+    rib = resample(labelled, scan.grid, grid, limits=(0, 1))
     unknown = resample(labels == UNKNOWN, scan.grid, grid, limits=(0, 1)).numpy() > 0.3
 
-    given = np.argwhere((labels > 0) & (labels != UNKNOWN))
+    given = np.argwhere(labelled)
     inside = np.argwhere(rib.numpy() >= 0.5)
     inside = inside[scan.grid.depth_mm(grid.to_mm(inside)) > 0]
     values = np.zeros(grid.shape, np.uint8)

@@ -44,12 +44,12 @@ def _outwards(lines: list[Points], spine: Spine) -> list[Points]:
 
 def _bridge(lines: list[Points], spine: Spine) -> list[Points]:
     """Join outward lines where one continues another, the best fit first."""
-    left = [spine.offset(line)[:, X].mean() > 0 for line in lines]
+    sides = [spine.side(line) for line in lines]
     ends, starts = ([headings(line, 5)[at] for line in lines] for at in (-1, 0))
     links = []
     for a, b in itertools.permutations(range(len(lines)), 2):
         gap = lines[b][0] - lines[a][-1]
-        if left[a] != left[b] or gap @ gap > WIDEST_GAP_MM**2 or ends[a] @ starts[b] < 0.3:
+        if sides[a] != sides[b] or gap @ gap > WIDEST_GAP_MM**2 or ends[a] @ starts[b] < 0.3:
             continue
         # On an arc, the chord between two ends lies along the mean of their headings.
         course = unit(ends[a] + starts[b])

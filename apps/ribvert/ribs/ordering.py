@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 
 from ribvert.imaging.geometry import Points, Z
 from ribvert.imaging.polyline import headings
-from ribvert.ribs.pieces import Piece
+from ribvert.ribs.pieces import Piece, total_length_mm
 from ribvert.ribs.spine import Spine
 
 USUAL_SPACE_MM = 25.0
@@ -57,7 +57,7 @@ def arrange(pieces: Sequence[Piece], spine: Spine) -> list[dict[int, int]]:
             own |= moved
             groups |= dict.fromkeys(moved, own)
     distinct = {id(group): group for group in groups.values()}.values()
-    return sorted(distinct, key=lambda group: -sum(pieces[index].length_mm for index in group))
+    return sorted(distinct, key=lambda group: -total_length_mm(pieces[index] for index in group))
 
 
 def _overlap(a: Piece, b: Piece) -> bool:

@@ -1,11 +1,12 @@
 """A traced stretch of rib, with what the network and its position say about it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ribvert.imaging.geometry import Grid, Points, X
+from ribvert.imaging.geometry import Grid, Points
 from ribvert.imaging.polyline import length_mm
 from ribvert.ribs.names import Side
 from ribvert.ribs.spine import HEAD_REACH_MM, Spine
@@ -40,13 +41,21 @@ class Piece:
     def rooted(self) -> bool:
         return self.head_level_mm is not None
 
+    @property
+    def cut_by_scan(self) -> bool:
+        return self.enters_view or self.leaves_view
+
+
+def total_length_mm(pieces: Iterable[Piece]) -> float:
+    return sum(piece.length_mm for piece in pieces)
+
 
 def describe(line: Points, evidence: Evidence, spine: Spine, field: Grid) -> Piece:
     distance, level = spine.nearest(line[0])
     depth = field.depth_mm(line)
     return Piece(
         line=line,
-        side="left" if spine.offset(line)[:, X].mean() > 0 else "right",
+        side=spine.side(line),
         sweep=spine.sweep_degrees(line),
         length_mm=length_mm(line),
         head_level_mm=level if distance < HEAD_REACH_MM else None,

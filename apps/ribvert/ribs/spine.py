@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from ribvert.imaging.geometry import Points, X, Y, Z
 from ribvert.imaging.polyline import length_mm
+from ribvert.ribs.names import Side
 
 HEAD_REACH_MM = 36.0  # a rib's head lies 15 to 28 mm from the line
 SAME_SPINE_MM = 30.0  # voxels closer than this belong to one stretch
@@ -25,6 +26,9 @@ class Spine:
         """(x, y) from the spine at each point's own height."""
         spine = [np.interp(points[:, Z], self.line[:, Z], self.line[:, axis]) for axis in (X, Y)]
         return np.asarray(points[:, :Z] - np.stack(spine, axis=1))
+
+    def side(self, line: Points) -> Side:
+        return "left" if self.offset(line)[:, X].mean() > 0 else "right"
 
     def sweep_degrees(self, points: Points) -> NDArray[np.float64]:
         """How far round the chest each point is, on either side: 0 at the spine and 180 at the sternum."""

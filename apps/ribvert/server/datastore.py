@@ -18,9 +18,9 @@ from ribvert.atomic import replacing
 from ribvert.errors import InputError
 from ribvert.imaging.geometry import Grid
 from ribvert.imaging.itk import to_itk
-from ribvert.imaging.reader import read_scan, read_volume
+from ribvert.imaging.reader import READERS, read_scan, read_volume
 
-EXTENSIONS = (".nii.gz", ".nii", ".nrrd", ".mha")
+EXTENSIONS = tuple(READERS)
 OWN_FOLDER = ".ribvert"
 SAME_PLACE_MM = 0.1
 MAX_NAME_BYTES = 200
