@@ -39,10 +39,12 @@ def resample(voxels: NDArray[np.generic], source: Grid, target: Grid, *, limits:
 
 def sample(volume: Tensor, grid: Grid, points: Points | Tensor) -> Tensor:
     """Interpolate a (channels, i, j, k) volume at points of shape (..., 3). Beyond the grid, its edge continues."""
-    unit = (2 * _indices(grid, points) + 1) / torch.tensor(grid.shape) - 1
-    flat = unit.reshape(1, 1, 1, -1, 3)
+    sizes = np.array(grid.shape)[:, None]
+    to_unit = torch.from_numpy(2 * grid.lps_to_index[:3] / sizes + (1 / sizes - 1) * (0, 0, 0, 1)).float()
+    places = torch.as_tensor(points).float()
+    flat = torch.addmm(to_unit[:, 3:], to_unit[:, :3], places.reshape(-1, 3).T).T[None, None, None]
     values = functional.grid_sample(volume.permute(0, 3, 2, 1)[None], flat, padding_mode="border", align_corners=False)
-    return values.reshape(len(volume), *unit.shape[:-1])
+    return values.reshape(len(volume), *places.shape[:-1])
 
 
 def lookup(volume: Tensor, grid: Grid, points: Points | Tensor) -> Tensor:
