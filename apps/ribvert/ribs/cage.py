@@ -1,13 +1,18 @@
 """What the rib model finds in one scan."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ribvert.imaging.geometry import Grid, Points
 from ribvert.ribs.names import LABELS, Side
+
+if TYPE_CHECKING:  # SciPy is slow to import
+    from ribvert.ribs.spine import Spine
 
 Numbering = Literal["both", "first_pair", "twelfth_pair", "unanchored"]
 
@@ -39,4 +44,5 @@ class RibCage:
     numbering: Numbering
     label_map: NDArray[np.uint8]
     grid: Grid
+    spine: Spine | None = None
     warnings: tuple[str, ...] = ()

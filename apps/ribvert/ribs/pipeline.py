@@ -50,7 +50,12 @@ def find_ribs(scan: Scan, progress: Callable[[float], None] | None = None, model
         paint(label_map, scan.grid, found, cage.ribs)
     report(1.0)
     return RibCage(
-        ribs=tuple(cage.ribs), numbering=cage.numbering, label_map=label_map, grid=scan.grid, warnings=cage.warnings
+        ribs=tuple(cage.ribs),
+        numbering=cage.numbering,
+        label_map=label_map,
+        grid=scan.grid,
+        spine=found.spine if found else None,
+        warnings=cage.warnings,
     )
 
 

@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
-from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from ribvert.imaging.geometry import Box, Grid, Points, Z, as_box
 from ribvert.imaging.resample import coverage, resample, sample
 from ribvert.imaging.scan import Scan
 from ribvert.learning import store
 from ribvert.learning.device import best_device, fast_dtype
+from ribvert.learning.inference import fold_batch_norms
 from ribvert.ribs import network as net
 from ribvert.ribs.plan import RibPlan
 from ribvert.ribs.spine import Spine, fit_spine
@@ -65,10 +65,7 @@ class RibModel:
         self.dtype = fast_dtype(self.device)
         self.network = net.FovealNet(self.plan)
         store.load_weights(folder, self.network)
-        for stack in list(self.network.eval().modules()):
-            if isinstance(stack, nn.Sequential):
-                for at in range(0, len(stack), 3):
-                    stack[at], stack[at + 1] = fuse_conv_bn_eval(stack[at], stack[at + 1]), nn.Identity()  # type: ignore[type-var,arg-type]
+        fold_batch_norms(self.network)
         self.network.to(self.device, self.dtype, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
     @torch.inference_mode()
