@@ -1,0 +1,1 @@
+"""Fractures, and things that only look like them, made in the ribs of real scans."""
