@@ -6,7 +6,7 @@ DATA ?= ../shared/data
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run samples test lint rib-weights rib-figures benchmark install slicer constraints
+.PHONY: run samples test lint rib-weights rib-figures fracture-weights fracture-figures benchmark install slicer constraints
 
 run: samples
 	$(BIN)/monailabel start_server --app apps/ribvert --studies "$(STUDIES)" --port $(PORT)
@@ -31,6 +31,14 @@ rib-weights: install
 
 rib-figures: install
 	$(BIN)/python recipes/ribs/evaluate.py "$(DATA)"
+
+# The same for the fracture model.
+fracture-weights: install
+	PYTHONPATH=sample_data:recipes/ribs $(BIN)/python recipes/fractures/train_fractures.py "$(DATA)" build/fractures
+
+fracture-figures: install
+	PYTHONPATH=recipes/ribs $(BIN)/python recipes/fractures/evaluate_fractures.py "$(DATA)" --weights recipes/fractures/measured
+	PYTHONPATH=recipes/ribs $(BIN)/python recipes/fractures/evaluate_fractures.py "$(DATA)"
 
 benchmark: samples
 	$(BIN)/python benchmarks/run.py

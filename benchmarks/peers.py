@@ -7,13 +7,14 @@ The peers' own reading, resampling and writing would come on top.
 import json
 import math
 import sys
-import time
-from collections.abc import Sequence
+import timeit
 from dataclasses import dataclass
 
 import torch
 from monai.networks.nets import DynUNet
+from torch import nn
 
+from ribvert.imaging.geometry import Grid
 from ribvert.imaging.reader import read_scan
 
 
@@ -24,18 +25,19 @@ class NnUNet:
     classes: int
     spacing_mm: float
     crop_mm: tuple[float, float, float] | None  # None for the whole scan
+    task: str = "ribs"
     tile: int = 128
     step: float = 0.8
 
-    def tiles(self, scan_mm: Sequence[float]) -> int:
+    def tiles(self, grid: Grid) -> int:
         """As nnU-Net places them."""
+        scan_mm = (grid.spacing_mm * grid.shape).tolist()
         sizes = [max(round(length / self.spacing_mm), self.tile) for length in self.crop_mm or scan_mm]
         return math.prod(math.ceil((size - self.tile) / (self.tile * self.step)) + 1 for size in sizes)
 
-    def tile_seconds(self) -> float:
-        """The faster of two passes, so that the peer is warm too."""
+    def network(self) -> nn.Module:
         levels = len(self.channels)
-        network = DynUNet(
+        return DynUNet(
             spatial_dims=3,
             in_channels=1,
             out_channels=self.classes,
@@ -43,15 +45,38 @@ class NnUNet:
             strides=[1] + [2] * (levels - 1),
             upsample_kernel_size=[2] * (levels - 1),
             filters=self.channels,
-        ).eval()
-        tile = torch.randn(1, 1, self.tile, self.tile, self.tile)
-        seconds = []
-        with torch.inference_mode():
-            for _ in range(2):
-                start = time.perf_counter()
-                network(tile)
-                seconds.append(time.perf_counter() - start)
-        return min(seconds)
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class FracNet:
+    name: str = "FracNet"
+    task: str = "fractures"
+    tile: int = 64
+
+    def tiles(self, grid: Grid) -> int:
+        """On the scan's own voxels, half a tile apart."""
+        return math.prod(math.ceil(max(size - self.tile, 0) / (self.tile / 2)) + 1 for size in grid.shape)
+
+    def network(self) -> nn.Module:
+        """A U-Net of 16 to 128 channels, with two convolutions a block."""
+        return DynUNet(
+            spatial_dims=3,
+            in_channels=1,
+            out_channels=1,
+            kernel_size=[3] * 4,
+            strides=[1, 2, 2, 2],
+            upsample_kernel_size=[2] * 3,
+            filters=(16, 32, 64, 128),
+            norm_name="batch",
+        )
+
+
+def tile_seconds(peer: NnUNet | FracNet) -> float:
+    """The fastest of several passes, so that the peer is warm too."""
+    network, tile = peer.network().eval(), torch.randn(1, 1, *[peer.tile] * 3)
+    with torch.inference_mode():
+        return min(timeit.repeat(lambda: network(tile), number=1, repeat=2 * (128 // peer.tile) ** 3))
 
 
 PEERS = (
@@ -63,9 +88,9 @@ PEERS = (
         crop_mm=(320, 220, 300),
     ),
     NnUNet(name="TotalSegmentator fast", channels=(32, 64, 128, 256, 320), classes=118, spacing_mm=3, crop_mm=None),
+    FracNet(),
 )
 
 if __name__ == "__main__":
     grid = read_scan(sys.argv[1]).grid
-    extent_mm = (grid.spacing_mm * grid.shape).tolist()
-    print(json.dumps({peer.name: [peer.tiles(extent_mm), peer.tile_seconds()] for peer in PEERS}))
+    print(json.dumps([[peer.name, peer.task, peer.tiles(grid), tile_seconds(peer)] for peer in PEERS]))

@@ -1,4 +1,4 @@
-"""Times ribvert against TotalSegmentator's networks on the CPU, for a 512 x 512 x 300 CT. Linux and macOS.
+"""Times ribvert against the peers' networks on the CPU, for a 512 x 512 x 300 CT. Linux and macOS.
 
 Every measurement runs in a process of its own, one after another, so each has its own peak memory.
 """
@@ -21,6 +21,7 @@ from live_server import live_server
 HERE = Path(__file__).resolve().parent
 SCRIPTS = Path(sys.executable).parent
 SAMPLE = HERE.parent / "sample_data" / "studies" / "LIDC-IDRI-0001.nii.gz"
+TASKS = {"ribs": "Ribs", "fractures": "Ribs and fractures"}
 MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
@@ -46,23 +47,29 @@ def call(*command: str | Path) -> tuple[bytes, float]:
         return process.stdout.read() if process.stdout else b"", reap(process)
 
 
-def time_command(scan: Path, out: Path, runs: int) -> Timing:
+def time_python(scan: Path, out: Path, task: str, runs: int) -> Timing:
+    output, peak_gb = call(sys.executable, HERE / "warm.py", scan, out, task, str(runs))
+    warm = json.loads(output)
+    return Timing(f"Python, warm ({warm['ribs']} ribs)", warm["seconds"], peak_gb)
+
+
+def time_command(scan: Path, out: Path, task: str, runs: int) -> Timing:
     seconds, peaks = [], []
     for _ in range(runs):
         start = time.perf_counter()
-        peaks.append(call(SCRIPTS / "ribvert", "analyze", scan, "--out", out, "--tasks", "ribs", "--no-report")[1])
+        peaks.append(call(SCRIPTS / "ribvert", "analyze", scan, "--out", out, "--tasks", task, "--no-report")[1])
         seconds.append(time.perf_counter() - start)
     return Timing("ribvert analyze, cold", seconds, max(peaks))
 
 
-def time_server(scan: Path, out: Path, runs: int) -> Timing:
+def time_server(scan: Path, out: Path, task: str, runs: int) -> Timing:
     """Slicer's request for a stored scan, after one that warms the server."""
     query, form = {"image": scan.name.partition(".")[0]}, {"params": json.dumps({"result_extension": ".nrrd"})}
     seconds = []
     with live_server([SCRIPTS / "ribvert", "serve", scan.parent], out / "server.log") as server:
         for _ in range(runs + 1):
             start = time.perf_counter()
-            reply = requests.post(f"{server.url}/infer/ribs", params=query, data=form, timeout=600)
+            reply = requests.post(f"{server.url}/infer/{task}", params=query, data=form, timeout=600)
             reply.raise_for_status()
             (out / "reply").write_bytes(reply.content)
             seconds.append(time.perf_counter() - start)
@@ -70,14 +77,14 @@ def time_server(scan: Path, out: Path, runs: int) -> Timing:
         return Timing("HTTP, warm", seconds[1:], reap(server.process))
 
 
-def report(timings: list[Timing], peers: dict[str, tuple[int, float]]) -> None:
-    for name, (tiles, seconds) in peers.items():
-        print(f"{name}, network only: {tiles} x {seconds:.1f} s = {tiles * seconds:.1f} s")
-    print("\n| | median s | range s | peak GB |", *(f"times faster than {name} |" for name in peers))
+def report(timings: list[Timing], peers: list[tuple[str, int, float]]) -> None:
+    for name, tiles, seconds in peers:
+        print(f"{name}, network only: {tiles} x {seconds:.3g} s = {tiles * seconds:.1f} s")
+    print("\n| | median s | range s | peak GB |", *(f"times faster than {name} |" for name, _, _ in peers))
     print("|---" * (4 + len(peers)) + "|")
     for timing in timings:
         middle, spread = median(timing.seconds), f"{min(timing.seconds):.2f}-{max(timing.seconds):.2f}"
-        ratios = (f"{tiles * seconds / middle:.1f} |" for tiles, seconds in peers.values())
+        ratios = (f"{tiles * seconds / middle:.1f} |" for _, tiles, seconds in peers)
         print(f"| {timing.name} | {middle:.2f} | {spread} | {timing.peak_gb:.2f} |", *ratios)
 
 
@@ -97,16 +104,15 @@ def main() -> None:
         scan = out / "studies" / "large.nii.gz"
         scan.parent.mkdir()
         call(sys.executable, HERE / "large_ct.py", args.ct, scan)
-        output, peak_gb = call(sys.executable, HERE / "warm.py", scan, out / "ribs.nii.gz", str(args.runs))
-        warm = json.loads(output)
-        timings = [
-            Timing("Python, warm", warm["seconds"], peak_gb),
-            time_command(scan, out, args.runs),
-            time_server(scan, out, args.runs),
-        ]
+        timings = {
+            task: [way(scan, out, task, args.runs) for way in (time_python, time_command, time_server)]
+            for task in TASKS
+        }
         peers = json.loads(call(sys.executable, HERE / "peers.py", scan)[0])
-    print(f"{args.ct.name} at 512 x 512 x 300, on {os.cpu_count()} cores: {warm['ribs']} numbered ribs\n")
-    report(timings, peers)
+    print(f"{args.ct.name} at 512 x 512 x 300, on {os.cpu_count()} cores")
+    for task, title in TASKS.items():
+        print(f"\n{title}")
+        report(timings[task], [(name, tiles, seconds) for name, its_task, tiles, seconds in peers if its_task == task])
 
 
 if __name__ == "__main__":

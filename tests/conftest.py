@@ -8,6 +8,8 @@ from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
 
 from phantoms import chest_phantom, spine_phantom
+from ribvert.fractures.simulation.breaks import fracture
+from ribvert.fractures.simulation.subject import Subject
 from ribvert.imaging.geometry import Grid
 from ribvert.imaging.scan import Scan
 
@@ -26,6 +28,17 @@ def chest():
     phantom = chest_phantom(seed=0)
     phantom.scan.voxels.flags.writeable = phantom.cage.label_map.flags.writeable = False
     return phantom
+
+
+@pytest.fixture(scope="session")
+def broken_chest():
+    """A chest at 1.25 mm with three simulated fractures, and the centre of each by its rib's name."""
+    phantom, random = chest_phantom(seed=1, spacing_mm=1.25), np.random.default_rng(0)
+    subject, names = Subject.of(phantom.scan, phantom.cage), [rib.name for rib in phantom.cage.ribs]
+    breaks = {"rib_left_5": (150, "displaced"), "rib_left_6": (160, "offset"), "rib_right_8": (110, "offset")}
+    truth = {name: fracture(subject, names.index(name), *how, random).center for name, how in breaks.items()}
+    subject.voxels.flags.writeable = False
+    return subject.scan, truth
 
 
 @pytest.fixture(scope="session")

@@ -56,6 +56,34 @@ def test_the_command_and_the_api_name_the_ribs_of_a_chest(tmp_path, chest, capsy
     assert np.mean(np.asarray(label_map.dataobj) != findings.cage.label_map) < 1e-4
 
 
+def test_the_command_and_the_api_box_the_fractures_of_a_chest(tmp_path, broken_chest, capsys):
+    scan, truth = broken_chest
+    assert run(saved(scan, tmp_path / "broken.nrrd"), "--out", tmp_path / "out") == 0
+    output = capsys.readouterr().out
+    assert "fracture candidate: rib_left_5" in output
+    assert "provisional RibScore 1" in output
+    assert "only simulated fractures" in output
+
+    fractions = []
+    findings = ribvert.analyze(scan, tasks=["fractures"], progress=fractions.append)
+    written = results(tmp_path / "out")["broken"]
+    assert written["tasks"] == list(findings.tasks) == ["ribs", "fractures"]
+    assert [one["rib"] for one in written["fractures"]] == [one.rib.name for one in findings.fractures] == list(truth)
+    np.testing.assert_allclose([one["center"] for one in written["fractures"]], list(truth.values()), atol=4)
+    assert written["chest_wall"]["ribscore"]["criteria"]["both_sides"]
+    assert written["warnings"] == []
+    assert (tmp_path / "out" / "broken" / "fractures.mrk.json").exists()
+    assert fractions == sorted(fractions)
+    assert ribvert.analyze(scan, fracture_threshold=1).fractures == ()
+
+
+def test_an_empty_list_on_thick_slices_promises_nothing(tmp_path, chest, capsys):
+    assert run(saved(chest.scan, tmp_path / "chest.nii"), "--out", tmp_path / "out") == 0
+    output = capsys.readouterr().out
+    assert "no candidates above the threshold" in output
+    assert "Fractures need thinner slices: these are 2 mm apart" in output
+
+
 def test_a_bad_scan_gets_one_line_and_does_not_stop_the_rest(tmp_path, capfd):
     (tmp_path / "text.nii.gz").write_text("not a scan")
     windowed = saved(air(value=200), tmp_path / "windowed.mha")
@@ -63,6 +91,7 @@ def test_a_bad_scan_gets_one_line_and_does_not_stop_the_rest(tmp_path, capfd):
     assert run(*scans, "--out", tmp_path / "out") == 1
     assert [line.split(": ")[0] for line in capfd.readouterr().err.splitlines()] == list(map(str, scans[:3]))
     assert {name: found["ribs"] for name, found in results(tmp_path / "out").items()} == {"air": []}
+    assert results(tmp_path / "out")["air"]["chest_wall"] is None
 
 
 def test_scans_with_one_name_keep_their_own_results(tmp_path):
@@ -89,7 +118,9 @@ def test_each_dicom_series_gets_a_result_and_warnings_are_printed(tmp_path, dico
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (["--tasks", "ribs,fractures"], "no model for fractures"),
+        (["--tasks", "ribs,vertebrae"], "no model for vertebrae"),
+        (["--fracture-threshold", "50"], "from 0.2 to 1"),
+        (["--fracture-threshold", "nan"], "from 0.2 to 1"),
         (["--tasks", "lungs"], "no task called 'lungs'"),
         (["--tasks", ""], "No task"),
         (["--dicom"], "cannot write DICOM"),

@@ -13,18 +13,17 @@ from ribvert.ribs.names import LABELS
 from ribvert.server.datastore import StudiesFolder
 from ribvert.server.harden import harden
 from ribvert.server.sessions import UploadSessions
-from ribvert.server.tasks import RibsTask
+from ribvert.server.tasks import FracturesTask, RibsTask, warm_up
 
 
 class RibvertApp(MONAILabelApp):
     def __init__(self, app_dir: str, studies: str, conf: dict[str, str]) -> None:
-        self._ribs = RibsTask()
         super().__init__(
             app_dir=app_dir,
             studies=studies,
             conf=conf,
             name="ribvert",
-            description="Segments and numbers the ribs in CT. For research and annotation; not a medical device.",
+            description="Numbers ribs and boxes fractures in CT. For research and annotation; not a medical device.",
             version=version("ribvert"),
             labels=list(LABELS),
         )
@@ -33,7 +32,7 @@ class RibvertApp(MONAILabelApp):
         return StudiesFolder(self.studies)
 
     def init_infers(self) -> dict[str, Any]:
-        return {"ribs": self._ribs}
+        return {"ribs": RibsTask(), "fractures": FracturesTask()}
 
     def init_strategies(self) -> dict[str, Any]:
         return {"random": Random(), "first": First()}
@@ -45,7 +44,7 @@ class RibvertApp(MONAILabelApp):
         """Only a server calls this, and it does so before it binds its socket."""
         harden(extra_hosts=self.conf.get("hosts", "").replace(",", " ").split())
         super().on_init_complete()
-        self._ribs.warm_up()
+        warm_up()
 
     def next_sample(self, request: dict[str, Any]) -> Any:
         if str(request.get("strategy")) not in self._strategies:

@@ -13,7 +13,7 @@ from ribvert.fractures.finding import MarkedBox
 from ribvert.fractures.network import ProposalNet, windows
 from ribvert.fractures.patches import PatchSampler
 from ribvert.fractures.plan import PRESETS, FracturePlan
-from ribvert.fractures.simulation.lessons import lessons
+from ribvert.fractures.simulation.lessons import coarse_lessons, lessons
 from ribvert.fractures.training import train_fractures
 from ribvert.imaging.polyline import nearest_place
 from ribvert.learning.loop import Schedule
@@ -92,5 +92,6 @@ def test_the_network_learns_a_box_from_examples(marked, tmp_path):
 def test_lessons_have_broken_and_whole_ribs_of_one_shape(tube):
     random, plan = np.random.default_rng(0), PRESETS["compact"]
     made = [one for turn in range(10) for one in lessons(tube, plan, random, regrow=turn == 0)]
+    made += [one for _ in range(3) for one in coarse_lessons(tube, plan, random)]
     assert {one.hu.shape for one in made} == {(64, 32, 32)}
     assert {0, 1} <= {len(one.boxes) for one in made}

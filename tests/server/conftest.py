@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 
 import fetch
 from live_server import live_server
+from ribvert.formats.label_map import write_label_map
 
 ROOT = Path(__file__).parents[2]
 SAMPLES = ROOT / "sample_data" / "studies"
@@ -77,6 +78,16 @@ def segment(client):
     return lambda image, **where: client.infer(
         "ribs", image, {"result_extension": ".nrrd", "result_dtype": "uint8"}, **where
     )
+
+
+@pytest.fixture(scope="session")
+def boxes_reply(client, broken_chest, tmp_path_factory):
+    """The `fractures` model's reply to the plugin's Run button, with the options that the server offers."""
+    (scan, _), folder = broken_chest, tmp_path_factory.mktemp("boxes")
+    write_label_map(scan.voxels, scan.grid, folder / "broken.nrrd")
+    params = {"result_extension": ".nrrd", "result_dtype": "uint8", **client.info()["models"]["fractures"]["config"]}
+    markups, findings = client.infer("fractures", "broken chest", params, file=str(folder / "broken.nrrd"))
+    return Path(shutil.move(markups, folder)), findings
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ from ribvert.errors import InputError
 
 
 def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
-    parser = subparsers.add_parser("analyze", help="find and number the ribs in scans")
+    parser = subparsers.add_parser("analyze", help="number the ribs in scans, and box their fractures")
     parser.add_argument(
         "scans",
         type=Path,
@@ -18,7 +18,10 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
         help="a .nii.gz, .nii, .nrrd or .mha file, or a DICOM folder or zip",
     )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets one folder for each scan")
-    parser.add_argument("--tasks", type=_names, help="separated by commas; the default, and only one so far, is ribs")
+    parser.add_argument("--tasks", type=_names, help="separated by commas; default: ribs,fractures")
+    parser.add_argument(
+        "--fracture-threshold", type=float, metavar="SCORE", help="the lowest score to report; default: the model's own"
+    )
     parser.add_argument("--no-report", action="store_true", help="no effect: this version writes no report")
     parser.add_argument("--dicom", action="store_true", help="refused: this version writes no DICOM")
     parser.set_defaults(func=run)
@@ -29,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("This version of ribvert cannot write DICOM; leave out --dicom.")
     from ribvert.cli.batch import analyze_all  # keeps NumPy and ITK out of `--help`
 
-    return 0 if analyze_all(args.scans, args.out, args.tasks) else 1
+    return 0 if analyze_all(args.scans, args.out, args.tasks, args.fracture_threshold) else 1
 
 
 def _names(text: str) -> list[str]:

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from ribvert.analysis import analyze, checked_tasks
+from ribvert.analysis import analyze, checked_tasks, checked_threshold
 from ribvert.errors import InputError
 from ribvert.findings import Findings
 from ribvert.formats.results import ResultsFolder
+from ribvert.fractures.finding import CAVEAT
 from ribvert.imaging.reader import Source, list_scans
 
 BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
@@ -23,9 +24,9 @@ NUMBERING = {
 }
 
 
-def analyze_all(paths: Sequence[Path], out: Path, tasks: Sequence[str] | None) -> bool:
+def analyze_all(paths: Sequence[Path], out: Path, tasks: Sequence[str] | None, threshold: float | None) -> bool:
     """Report results and warnings on standard output and failures on standard error. True if nothing failed."""
-    tasks = checked_tasks(tasks)
+    tasks, threshold = checked_tasks(tasks), checked_threshold(threshold)
     try:
         results = ResultsFolder(out)
     except OSError as error:
@@ -38,23 +39,35 @@ def analyze_all(paths: Sequence[Path], out: Path, tasks: Sequence[str] | None) -
             scans = list_scans(path)
             for name, source in scans:
                 with _reporting(str(path) if len(scans) == 1 else f"{path} ({name})", failures):
-                    findings = _with_progress(source, tasks, f"[{count}/{len(paths)}] {name}")
+                    findings = _with_progress(source, tasks, threshold, f"[{count}/{len(paths)}] {name}")
                     _summarise(results.add(name, findings), findings)
     return not failures
 
 
-def _with_progress(source: Source, tasks: Sequence[str], title: str) -> Findings:
+def _with_progress(source: Source, tasks: Sequence[str], threshold: float | None, title: str) -> Findings:
     with tqdm(total=100, desc=title, bar_format=BAR, leave=False, disable=None) as bar:
-        return analyze(source, tasks, progress=lambda done: bar.update(int(100 * done) - bar.n))
+        return analyze(
+            source, tasks, fracture_threshold=threshold, progress=lambda done: bar.update(int(100 * done) - bar.n)
+        )
 
 
 def _summarise(folder: Path, findings: Findings) -> None:
     count = len(findings.ribs)
     found = f"{count} rib{'s' * (count > 1)}, {NUMBERING[findings.rib_numbering]}" if count else "no ribs"
-    lines = [f"{folder}: {found}", *(f"  warning: {warning}" for warning in findings.warnings)]
+    lines = [f"{folder}: {found}", *_fracture_lines(findings), *(f"  warning: {one}" for one in findings.warnings)]
     # A name that the terminal cannot show must not fail a scan that succeeded.
     encoding = sys.stdout.encoding or "utf-8"
     print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+
+
+def _fracture_lines(findings: Findings) -> Iterator[str]:
+    if not (wall := findings.chest_wall):
+        return
+    for one in findings.fractures:
+        yield f"  fracture candidate: {one.rib.name}, {one.sector}, {one.type}, score {one.score:.2f}"
+    score = f"provisional RibScore {'at least ' * wall.lower_bound}{wall.ribscore}"
+    summary = score if findings.fractures else "no candidates above the threshold"
+    yield f"  fractures: {summary}. {CAVEAT}"
 
 
 @contextmanager

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from ribvert.findings import Findings
 from ribvert.formats.label_map import write_label_map
+from ribvert.formats.markups import write_fracture_markups
 
 FINDINGS = "findings.json"
 RIBS = "ribs.nii.gz"
+FRACTURES = "fractures.mrk.json"
 
 
 class ResultsFolder:
@@ -29,10 +31,12 @@ class ResultsFolder:
             draft = Path(scratch, "draft")
             draft.mkdir()
             write_label_map(findings.cage.label_map, findings.cage.grid, draft / RIBS)
+            if "fractures" in findings.tasks:
+                write_fracture_markups(findings.fractures, draft / FRACTURES)
             (draft / FINDINGS).write_text(json.dumps(findings.to_dict(), allow_nan=False) + "\n", encoding="utf-8")
             if folder.exists():
-                for file in (RIBS, FINDINGS):
-                    (draft / file).replace(folder / file)
+                for file in filter(Path.exists, map(draft.joinpath, (RIBS, FRACTURES, FINDINGS))):
+                    file.replace(folder / file.name)
             else:
                 draft.rename(folder)
         self._written.add(folder)

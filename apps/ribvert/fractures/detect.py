@@ -25,6 +25,7 @@ SAME_FRACTURE_IOU = 0.3  # between strips; the boxes of a series touch those on 
 LENGTH_STEP = 64  # voxels; the CPU compiles its kernels anew for every length of strip
 MIRRORINGS = ((), (0,), (2,), (0, 2))
 SECOND_LOOK = 0.5  # of the threshold: proposals from here up are scored again
+RIM_MM = 7.0  # at each end of a strip: a rib that runs on out of it looks bent there
 EDGE_MM = 2.0  # nearer to the edge of the scan than this, a rib's cut end looks broken
 
 
@@ -56,11 +57,12 @@ class FractureModel:
         proposals = self._propose(hu[None])
         scores, best = proposals.logits.view(-1, len(anchors.SIZES_MM)).sigmoid().max(dim=1)
         centres = anchors.cell_centres(hu.shape, plan.stride, plan.voxel_mm)
-        cells = ((scores > SECOND_LOOK * threshold) & (centres[:, 0] < length * plan.voxel_mm)).nonzero()[:, 0]
+        cells = (scores > SECOND_LOOK * threshold).nonzero()[:, 0]
         offsets = proposals.offsets.view(len(scores), -1, 6)[cells, best[cells]]
         boxes = anchors.decode(offsets, torch.cat([centres[cells], anchors.SIZES_MM[best[cells]]], dim=1))
         kept = anchors.nms(boxes, scores[cells], SAME_PLACE_IOU)
-        return [self._look_again(hu, strip, boxes[at]) for at in kept]
+        within = (box for box in boxes[kept] if RIM_MM < box[0] < length * plan.voxel_mm - RIM_MM)
+        return [self._look_again(hu, strip, box) for box in within]
 
     def _look_again(self, hu: Tensor, strip: Strip, box: Tensor) -> Candidate:
         """The second stage: the mean score, box and type of the best anchor at this box in each mirror image."""

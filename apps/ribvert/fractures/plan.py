@@ -20,7 +20,7 @@ class FracturePlan:
     straighten: bool  # whether patches follow the rib or the patient's axes
     optimiser: Literal["adam", "muon"]
     voxel_mm: float = 0.8
-    threshold: float = 0.5  # the lowest score that is reported by default
+    threshold: float = 0.65  # the lowest score that is reported by default
 
     def __post_init__(self) -> None:
         if len(self.channels) != len(self.strides) or self.length % self.stride or self.width % self.stride:

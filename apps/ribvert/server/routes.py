@@ -84,6 +84,10 @@ def add_image(file: UploadFile, scratch: Scratch, image: str = "", params: Param
 @router.put("/datastore/label", dependencies=AS_ANNOTATOR, include_in_schema=False)
 def save_label(label: UploadFile, scratch: Scratch, image: str, tag: str = "", params: Params = "{}") -> dict[str, str]:
     _stored_scan(image)
+    if str(label.filename).lower().endswith(".json"):
+        raise InputError(
+            "This version does not store boxes: keep them with Slicer's Save. To submit ribs, select the ribs model."
+        )
     info = _only(params, "client_id", "label_info")
     label_id = app_instance().datastore().save_label(image, _receive(label, scratch), tag or "final", info)
     return {"image": image, "label": label_id}

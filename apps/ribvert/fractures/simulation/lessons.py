@@ -20,7 +20,7 @@ from ribvert.fractures.simulation.section import NoRibError
 from ribvert.fractures.simulation.subject import Subject
 from ribvert.imaging.geometry import Grid, Z
 from ribvert.imaging.polyline import distances_mm, length_mm, points_at
-from ribvert.imaging.resample import resample
+from ribvert.imaging.resample import centres_mm, resample, sample
 from ribvert.imaging.scan import Scan
 from ribvert.imaging.separable import filtered, gaussian
 from ribvert.ribs.cage import Rib
@@ -33,6 +33,8 @@ EDIT_SHARES = (0.42, 0.07, 0.17, 0.34)
 EDITS_OF_A_REGROWN_RIB = 4
 EMPHYSEMA_SHARE = 0.05
 VIEWS = 2
+COARSE_VOXEL_MM = (1.5, 3.6)
+COARSE_TYPES: tuple[FractureType, ...] = ("displaced", "displaced", "offset", "healing")
 
 
 def lessons(
@@ -54,9 +56,7 @@ def lessons(
                 [lengths[index] - random.uniform(FROM_ENDS_MM, 70), random.uniform(0, NECK_MM)], p=(0.7, 0.3)
             ),
         )
-    reach_mm = plan.length * plan.voxel_mm
-    piece = subject.copy(points_at(subject.ribs[index].centerline, along_mm + np.linspace(-reach_mm, reach_mm, 9)), 17)
-    piece.ribs = [piece.ribs[index]]
+    piece = _piece(subject, index, along_mm, plan)
     with suppress(NoRibError):
         if not regrow:
             if (FROM_ENDS_MM / 2 < along_mm < NECK_MM or piece.ribs[0].number == 1) and random.random() < 0.55:
@@ -122,6 +122,30 @@ def _rescanned(scan: Scan, thickest_mm: float, random: np.random.Generator) -> S
         if slice_mm < thickest_mm and random.random() < 0.3
         else scan
     )
+
+
+def coarse_lessons(subject: Subject, plan: FracturePlan, random: np.random.Generator) -> Iterator[Example]:
+    """From a scan that was shrunk without smoothing, as research copies often are. Its ribs look like staircases."""
+    index = int(random.integers(len(subject.ribs)))
+    along_mm = random.uniform(0, length_mm(subject.ribs[index].centerline))
+    piece, boxes = _piece(subject, index, along_mm, plan), []
+    with suppress(NoRibError):
+        if random.random() < 0.25 and along_mm > FROM_ENDS_MM:
+            kind = COARSE_TYPES[random.integers(len(COARSE_TYPES))]
+            boxes.append(breaks.fracture(piece, 0, along_mm, kind, random))
+        hu = torch.from_numpy(piece.voxels.astype(np.float32))[None]
+        for _ in range(2 * VIEWS):
+            grid = piece.grid.upright_cover(random.uniform(*COARSE_VOXEL_MM))
+            scan = Scan(voxels=sample(hu, piece.grid, centres_mm(grid))[0].numpy(), grid=grid)
+            yield cut_example(scan, piece.ribs[0], along_mm, boxes, plan, random)
+
+
+def _piece(subject: Subject, index: int, along_mm: float, plan: FracturePlan) -> Subject:
+    """A copy of what one example can see, with that rib alone in its list."""
+    reach_mm = plan.length * plan.voxel_mm
+    piece = subject.copy(points_at(subject.ribs[index].centerline, along_mm + np.linspace(-reach_mm, reach_mm, 9)), 17)
+    piece.ribs = [piece.ribs[index]]
+    return piece
 
 
 def thickened(scan: Scan, slice_mm: float) -> Scan:

@@ -1,0 +1,55 @@
+"""From a CT and its ribs to fractures, each named by its rib. The ribs are only read, so no number can change."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+from ribvert.fractures.detect import FractureModel, merged
+from ribvert.fractures.finding import Candidate, Fracture
+from ribvert.fractures.plan import FracturePlan
+from ribvert.fractures.search import nearest_rib
+from ribvert.fractures.sectors import sector_at
+from ribvert.imaging.scan import Scan
+from ribvert.learning.store import SHIPPED, read_plan
+from ribvert.ribs.cage import Rib, RibCage
+from ribvert.ribs.spine import Spine
+
+APART_MM = 15.0  # two boxes on one rib that are closer are one break, and must not count as a segment
+
+
+@functools.cache
+def shipped_model() -> FractureModel:
+    return FractureModel(SHIPPED / "fractures")
+
+
+def default_threshold() -> float:
+    return FracturePlan.from_json(read_plan(SHIPPED / "fractures")).threshold
+
+
+def find_fractures(
+    scan: Scan,
+    cage: RibCage,
+    progress: Callable[[float], None] | None = None,
+    model: FractureModel | None = None,
+    threshold: float | None = None,
+) -> tuple[Fracture, ...]:
+    """In the order of the ribs, and along each from the spine. With no `threshold`, the model's own holds."""
+    if not cage.ribs:
+        return ()
+    if cage.spine is None:
+        raise ValueError("sectors are measured from the spine, and this cage has none")
+    model = model or shipped_model()
+    candidates = []
+    for done, rib in enumerate(cage.ribs, start=1):
+        candidates += model.search(scan, rib, model.plan.threshold if threshold is None else threshold)
+        if progress:
+            progress(done / len(cage.ribs))
+    fractures: list[Fracture] = []
+    for one in (_placed(candidate, cage.ribs, cage.spine) for candidate in merged(candidates)):
+        if not any(one.rib is kept.rib and abs(one.distance_mm - kept.distance_mm) < APART_MM for kept in fractures):
+            fractures.append(one)
+    return tuple(sorted(fractures, key=lambda one: (cage.ribs.index(one.rib), one.distance_mm)))
+
+
+def _placed(candidate: Candidate, ribs: Sequence[Rib], spine: Spine) -> Fracture:
+    rib, distance_mm = nearest_rib(ribs, candidate.center)
+    return Fracture(**vars(candidate), rib=rib, distance_mm=distance_mm, sector=sector_at(candidate.center, spine))
