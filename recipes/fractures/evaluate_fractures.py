@@ -49,13 +49,15 @@ def print_names(title: str, trials: Sequence[Trial], default: float) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds chest-ct/ and dicom/")
-    parser.add_argument("--weights", type=Path, help=f"a model not trained on {THIN}; default: the shipped, without it")
+    parser.add_argument("--weights", type=Path, help=f"to score on {THIN}; default: the shipped, on the other scans")
     parser.add_argument("--pictures", type=Path, help="an existing folder for the candidates in unedited scans")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     model = FractureModel(args.weights or SHIPPED / "fractures")
     default = model.plan.threshold
-    patients = {name: Patient(read_ct(args.data, name), model) for name in UNEDITED if args.weights or name != THIN}
+    patients = {
+        name: Patient(read_ct(args.data, name), model) for name in UNEDITED if bool(args.weights) == (name == THIN)
+    }
 
     for name, patient in patients.items():
         candidates = find_fractures(patient.scan, patient.cage, model=model)

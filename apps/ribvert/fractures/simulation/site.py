@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from scipy import ndimage
 from torch import Tensor
 
 from ribvert.fractures.finding import FractureType, MarkedBox
 from ribvert.fractures.simulation.fields import ramp
-from ribvert.fractures.simulation.section import ALONG, OUT, UP, NoRibError, section_at
+from ribvert.fractures.simulation.section import ALONG, CORTEX_HU, OUT, UP, NoRibError, section_at
 from ribvert.fractures.simulation.subject import Subject
 from ribvert.imaging.geometry import as_box
 from ribvert.imaging.polyline import distances_mm, points_at
@@ -97,9 +98,11 @@ class Site:
         return hu, owned
 
     def held(self) -> Tensor:
-        """Near 1 in and beside the other ribs, which do not give way as soft tissue does."""
+        """Near 1 in and beside the other bones, which do not give way as soft tissue does."""
         labels = self.subject.labels[self._box]
-        others = torch.from_numpy((labels > 0) & (labels != self.subject.ribs[self.index].value)).float()
+        own = labels == self.subject.ribs[self.index].value
+        bones = (labels > 0) | (self.subject.voxels[self._box] > CORTEX_HU)
+        others = torch.from_numpy(bones & ~ndimage.binary_dilation(own, iterations=2)).float()
         spread = filtered(others, map(gaussian, others.shape, (2.5 / self.subject.grid.spacing_mm).round(2).tolist()))
         return ramp(spread[tuple(self._chosen)], 0.02, 0.3).repeat(math.prod(self._factors))
 
