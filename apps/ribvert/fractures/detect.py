@@ -81,7 +81,8 @@ class FractureModel:
             logit, at = own_logits.where(near.repeat_interleave(len(anchors.SIZES_MM)), -torch.inf).max(dim=0)
             own = anchors.decode(offsets[at, None], references[at, None])[0]
             own[:3] = (own[:3] - centres.mean(dim=0)) * signs + middle
-            logits.append(logit), boxes.append(own)  # type: ignore[func-returns-value]
+            logits.append(logit)
+            boxes.append(own)
             types.append(own_types[near].softmax(dim=1)[:, 1:].sum(dim=0))
         refined = torch.stack(boxes).mean(dim=0, keepdim=True).double().numpy()
         (center,), (size,) = strip.boxes_to_mm(refined[:, :3], refined[:, 3:])
