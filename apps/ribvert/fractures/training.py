@@ -12,7 +12,7 @@ from ribvert.fractures.examples import Example
 from ribvert.fractures.loss import proposal_losses, type_loss
 from ribvert.fractures.network import ProposalNet, windows
 from ribvert.fractures.patches import PatchSampler
-from ribvert.learning import loop, store
+from ribvert.learning import loop
 from ribvert.learning.device import best_device, fast_dtype
 from ribvert.learning.optimisers import muon_with_adam
 
@@ -47,7 +47,4 @@ def train_fractures(
         optimisers: list[torch.optim.Optimizer] = [torch.optim.Adam(network.parameters(), learning_rate)]
     else:
         optimisers = muon_with_adam(network, learning_rate, WEIGHT_DECAY)
-    for checkpoint in loop.train(network, optimisers, losses, schedule, folder / "state.safetensors"):
-        store.save_model(folder, network, plan.to_json())
-        yield checkpoint
-    store.save_model(folder, network, plan.to_json())
+    yield from loop.train_model(network, plan.to_json(), optimisers, losses, schedule, folder)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from ribvert.learning.store import save_tensors
+from ribvert.learning.store import save_model, save_tensors
 
 Losses = Callable[[np.random.Generator], Mapping[str, Tensor]]
 
@@ -80,6 +80,16 @@ def train(
             _save(state_file, network, optimisers, done)
             yield Checkpoint(done, {name: float(np.mean(values)) for name, values in history.items()})
             history.clear()
+
+
+def train_model(
+    network: nn.Module, plan: str, optimisers: Sequence[Optimizer], losses: Losses, schedule: Schedule, folder: Path
+) -> Iterator[Checkpoint]:
+    """`train`, with its state in `folder`, which holds a usable model and its `plan` (JSON) at every checkpoint."""
+    for checkpoint in train(network, optimisers, losses, schedule, folder / "state.safetensors"):
+        save_model(folder, network, plan)
+        yield checkpoint
+    save_model(folder, network, plan)  # a run can be stopped between its last two writes
 
 
 def _save(path: Path, network: nn.Module, optimisers: Sequence[Optimizer], step: int) -> None:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ribvert.learning import loop, store
+from ribvert.learning import loop
 from ribvert.learning.device import best_device, fast_dtype
 from ribvert.learning.optimisers import muon_with_adam
 from ribvert.ribs import network as net
@@ -56,10 +56,7 @@ def train_ribs(
         }
 
     optimisers = muon_with_adam(network, learning_rate, WEIGHT_DECAY)
-    for checkpoint in loop.train(network, optimisers, losses, schedule, folder / "state.safetensors"):
-        store.save_model(folder, network, network.plan.to_json())
-        yield checkpoint
-    store.save_model(folder, network, network.plan.to_json())  # a run can be stopped between its last two writes
+    yield from loop.train_model(network, network.plan.to_json(), optimisers, losses, schedule, folder)
 
 
 def _stack(patches: Sequence[Patch], device: torch.device) -> Patch:
