@@ -196,10 +196,13 @@ def test_files_with_no_preamble(tmp_path, small_ct, slices):
     assert_same(read_scan(tmp_path), small_ct)
 
 
-def test_one_file_is_a_scan_only_if_it_holds_a_volume(tmp_path, small_ct, slices, write_dicom):
+def test_one_file_is_a_volume_a_picture_or_refused(tmp_path, small_ct, slices, write_dicom):
     assert_same(read_scan(write_dicom([enhanced(slices)], tmp_path / "whole") / "IM0"), small_ct)
+    np.testing.assert_array_equal(
+        read_scan(write_dicom(slices[:1], tmp_path / "part")).voxels, small_ct.voxels[..., :1]
+    )
     with pytest.raises(InputError, match="give the folder"):
-        read_scan(write_dicom(slices, tmp_path / "parts") / "IM0")
+        read_scan(write_dicom([dose_report(slices[0])], tmp_path / "report") / "IM0")
 
 
 def test_two_series_are_named_by_number(tmp_path, small_ct, dicom_slices, write_dicom):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ribvert.errors import InputError
-from ribvert.imaging.hounsfield import as_hounsfield
+from ribvert.imaging.hounsfield import NotHounsfieldError, as_hounsfield
 from ribvert.imaging.reader import read_scan
 
 
@@ -77,8 +77,16 @@ def test_all_air_is_accepted(ct, value):
 
 
 def test_the_stated_modality_is_believed(ct):
-    with pytest.raises(InputError, match="is MR"):
+    with pytest.raises(NotHounsfieldError, match="is MR") as caught:
         as_hounsfield(replace(ct, modality="MR"))
+    assert not caught.value.windowed
+
+
+@pytest.mark.parametrize(("case", "windowed"), [("0 to 255", True), ("a bone window", True), ("0 to 65535", False)])
+def test_the_refusal_says_whether_the_scan_is_windowed(ct, case, windowed):
+    with pytest.raises(NotHounsfieldError) as caught:
+        as_hounsfield(replace(ct, voxels=REFUSED[case](ct.voxels)))
+    assert caught.value.windowed == windowed
 
 
 def test_real_mr_is_refused_at_any_scale(shared_data):

@@ -68,7 +68,7 @@ SAME_NIFTI = {
 REFUSED_NIFTI = {
     "no orientation": lambda ct: with_forms(ct, None, None),
     "time points": lambda ct: nifti(ct, np.stack([ct.voxels] * 2, axis=-1)),
-    "three-dimensional": lambda ct: nifti(ct, ct.voxels[:, :, 0]),
+    "under the 32 a side": lambda ct: nifti(ct, ct.voxels[:8, :, 0]),
     "units are wrong": lambda ct: in_units(ct, "meter", 1),
     "complex": lambda ct: nifti(ct, ct.voxels.astype(np.complex64)),
     "zero or not a number": lambda ct: with_forms(ct, np.diag([1, 1, 0, 1]), None),

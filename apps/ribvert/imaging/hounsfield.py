@@ -17,14 +17,24 @@ SAMPLES_PER_AXIS = 48
 RARE = 0.002  # a share of the voxels
 
 
+class NotHounsfieldError(InputError):
+    """The scan is no CT volume in Hounsfield units. `windowed` is true if its values were windowed or rescaled."""
+
+    def __init__(self, message: str, windowed: bool = False) -> None:
+        super().__init__(message)
+        self.windowed = windowed
+
+
 def as_hounsfield(scan: Scan) -> Scan:
-    """The scan as int16 Hounsfield units, or `InputError` if it is not CT. Voxels that already are so are not copied.
+    """The scan as int16 Hounsfield units, or `NotHounsfieldError`. Voxels that already are so are not copied.
 
     Padding outside the field of view stays at or below the value of air.
     """
+    if scan.is_picture:
+        raise NotHounsfieldError("The scan is a single picture, and ribs are found only in CT volumes.")
     if scan.modality not in (None, "CT"):
         kind = {"MR": "MR", "PT": "PET"}.get(str(scan.modality), "not CT")
-        raise InputError(f"The scan is {kind}, and ribs are found only in CT.")
+        raise NotHounsfieldError(f"The scan is {kind}, and ribs are found only in CT.")
     steps = tuple(slice(None, None, max(size // SAMPLES_PER_AXIS, 1)) for size in scan.voxels.shape)
     sample: NDArray[Any] = scan.voxels[steps].ravel(order="K")
     wrapped = bool(np.mean(sample >= WRAPPED_FROM) > RARE)
@@ -64,9 +74,10 @@ def _offset(values: NDArray[np.float32], stated_ct: bool) -> int:
     floor_cut = -700 < low < -20 and np.mean(values == low) > 0.05
     ceiling_cut = high < 400 and np.sum(values == high) > max(RARE * values.size, 10)
     if high - low <= 255 or floor_cut or ceiling_cut:
-        raise InputError(
+        raise NotHounsfieldError(
             f"The values run only from {low:.4g} to {high:.4g}, so the scan is windowed or rescaled, "
-            "not in Hounsfield units."
+            "not in Hounsfield units.",
+            windowed=True,
         )
     if air > RARE:
         if stated_ct or _soft_share(values[values < 200]) > 0.6:  # a tight field can be mostly bone and contrast
@@ -75,7 +86,7 @@ def _offset(values: NDArray[np.float32], stated_ct: bool) -> int:
         return 0
     elif _soft_share(values + AIR_HU) > 0.5 and (stated_ct or _has_water_peak(values + AIR_HU)):
         return AIR_HU
-    raise InputError(
+    raise NotHounsfieldError(
         f"The values ({low:.0f} to {high:.0f}) show no air at -1000 with soft tissue near 0, so the scan is MR "
         "or otherwise not in Hounsfield units."
     )

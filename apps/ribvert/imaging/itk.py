@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from ribvert.imaging.geometry import Grid
-from ribvert.imaging.scan import Scan, volume_shape
+from ribvert.imaging.colour import grey
+from ribvert.imaging.geometry import Grid, Shape
+from ribvert.imaging.scan import Scan, image_shape
 
 MODALITY_TAG = "0008|0060"
 
@@ -17,7 +18,8 @@ MODALITY_TAG = "0008|0060"
 def from_itk(image: sitk.Image) -> Scan:
     grid = itk_grid(image, image.GetNumberOfComponentsPerPixel())
     modality = image.GetMetaData(MODALITY_TAG).strip() if image.HasMetaDataKey(MODALITY_TAG) else ""
-    return Scan(voxels=sitk.GetArrayFromImage(image).reshape(grid.shape[::-1]).T, grid=grid, modality=modality or None)
+    voxels = grey(sitk.GetArrayFromImage(image).reshape(*grid.shape[::-1], -1)).T
+    return Scan(voxels=voxels, grid=grid, modality=modality or None)
 
 
 def to_itk(voxels: NDArray[Any], grid: Grid) -> sitk.Image:
@@ -29,6 +31,13 @@ def to_itk(voxels: NDArray[Any], grid: Grid) -> sitk.Image:
 
 
 def itk_grid(header: sitk.Image | sitk.ImageFileReader, channels: int) -> Grid:
-    shape = volume_shape(header.GetSize(), channels)
-    directions = np.reshape(header.GetDirection(), (header.GetDimension(), -1))[:3, :3]
-    return Grid.from_axes(shape, directions * header.GetSpacing()[:3], header.GetOrigin()[:3])
+    directions = np.reshape(header.GetDirection(), (header.GetDimension(), -1))
+    return header_grid(image_shape(header.GetSize(), channels), directions * header.GetSpacing(), header.GetOrigin())
+
+
+def header_grid(shape: Shape, axes: NDArray[Any], origin: ArrayLike) -> Grid:
+    """From a header of any number of dimensions. Two of them lie in the plane z = 0, as 3D Slicer lays them."""
+    count = min(len(axes), 3)
+    affine = np.eye(4)
+    affine[:count, :count], affine[:count, 3] = axes[:count, :count], np.asarray(origin)[:count]
+    return Grid(shape, affine)

@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ribvert.errors import InputError
+from ribvert.imaging.colour import read_grey
 from ribvert.imaging.geometry import Grid
-from ribvert.imaging.scan import Scan, volume_shape
-from ribvert.imaging.streams import ZlibFile, read_fields, read_voxels
+from ribvert.imaging.itk import header_grid
+from ribvert.imaging.scan import Scan, image_shape
+from ribvert.imaging.streams import ZlibFile, read_fields
 
 TYPES = {
     "MET_CHAR": "i1",
@@ -41,7 +43,8 @@ def read_metaimage(path: Path) -> Scan:
         fields = read_fields(file, separator="=", last="elementdatafile")
         _check(fields)
         try:
-            grid = _grid(fields)
+            channels = int(fields.get("elementnumberofchannels", 1))
+            grid = _grid(fields, channels)
             order = ">" if _value(fields, BIG_ENDIAN, "False").startswith(YES) else "<"
             dtype = np.dtype(order + TYPES[fields["elementtype"]])
         except InputError:
@@ -49,7 +52,7 @@ def read_metaimage(path: Path) -> Scan:
         except (KeyError, ValueError) as error:
             raise InputError("The MetaImage file has a damaged header.") from error
         stream = ZlibFile(file) if fields.get("compresseddata", "").startswith(YES) else file
-        voxels = read_voxels(stream, grid.shape, dtype)
+        voxels = read_grey(stream, grid.shape, dtype, channels)
     modality = {"MET_MOD_CT": "CT", "MET_MOD_MR": "MR"}.get(fields.get("modality", ""))
     return Scan(voxels=voxels, grid=grid, modality=modality)
 
@@ -61,18 +64,19 @@ def _check(fields: dict[str, str]) -> None:
         raise InputError("The MetaImage header keeps its voxels in another file; save the scan as one .mha file.")
     if not fields.get("binarydata", "True").startswith(YES) or fields.get("headersize", "0") not in ("0", "-1"):
         raise InputError("The MetaImage file's voxels are text or do not follow its header; save it again with ITK.")
-    if not fields.keys() & DIRECTIONS:
-        raise InputError("The MetaImage header has no TransformMatrix, so left and right cannot be known.")
 
 
-def _grid(fields: dict[str, str]) -> Grid:
+def _grid(fields: dict[str, str], channels: int) -> Grid:
     sizes = [int(size) for size in fields["dimsize"].split()]
-    shape = volume_shape(sizes, int(fields.get("elementnumberofchannels", 1)))
+    shape = image_shape(sizes, channels)
+    if 1 not in shape and not fields.keys() & DIRECTIONS:
+        raise InputError("The MetaImage header has no TransformMatrix, so left and right cannot be known.")
+    unturned = " ".join(map(str, np.eye(len(sizes)).ravel()))
     count = int(fields["ndims"])
-    directions = _numbers(_value(fields, DIRECTIONS, ""), (count, len(sizes))).T
-    spacing = _numbers(_value(fields, SPACING, ""), count)
+    directions = _numbers(_value(fields, DIRECTIONS, unturned), (count, len(sizes))).T
+    spacing = _numbers(_value(fields, SPACING, "1 " * len(sizes) if 1 in shape else ""), count)
     origin = _numbers(_value(fields, ORIGIN, "0 " * count), count)
-    return Grid.from_axes(shape, (directions * spacing)[:3, :3], origin[:3])
+    return header_grid(shape, directions * spacing, origin)
 
 
 def _value(fields: dict[str, str], names: tuple[str, ...], default: str) -> str:

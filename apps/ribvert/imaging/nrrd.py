@@ -31,9 +31,11 @@ def read_nrrd(path: Path) -> Scan:
         except RuntimeError as error:
             raise InputError("The NRRD file has a damaged header.") from error
         grid = itk_grid(reader, reader.GetNumberOfComponents()).in_mm(_mm_per_unit(fields))
+        if 1 not in grid.shape:
+            _check_orientation(fields)
 
         skips = fields.get("byteskip", "0") != "0" or fields.get("lineskip", "0") != "0"
-        if fields.get("encoding") in ("gzip", "gz") and not skips:
+        if fields.get("encoding") in ("gzip", "gz") and not skips and reader.GetNumberOfComponents() == 1:
             dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], reader.GetPixelID())).dtype
             order = dtype.newbyteorder(">" if fields.get("endian") == "big" else "<")
             return Scan(voxels=read_voxels(GzipFile(fileobj=file), grid.shape, order), grid=grid)
@@ -48,6 +50,9 @@ def _check(fields: dict[str, str]) -> None:
         raise InputError("The NRRD header keeps its voxels in another file; save the scan as one .nrrd file.")
     if "" not in fields:  # the blank line that ends the header
         raise InputError(DAMAGED)
+
+
+def _check_orientation(fields: dict[str, str]) -> None:
     if "".join(filter(str.isalpha, fields.get("space", ""))) not in PATIENT_SPACES or "spacedirections" not in fields:
         raise InputError("The NRRD header has no directions in the patient, so left and right cannot be known.")
 

@@ -6,7 +6,8 @@ Messages name no path and quote no free text from a header, since either may hol
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -17,6 +18,8 @@ from nibabel import Nifti1Pair
 from numpy.typing import NDArray
 
 from ribvert.errors import InputError
+from ribvert.imaging.bitmap import read_bitmap
+from ribvert.imaging.dicom.picture import Picture, read_picture
 from ribvert.imaging.dicom.series import Series, find_series
 from ribvert.imaging.dicom.volume import read_series
 from ribvert.imaging.geometry import Grid
@@ -24,11 +27,14 @@ from ribvert.imaging.itk import from_itk
 from ribvert.imaging.metaimage import read_metaimage
 from ribvert.imaging.nifti import from_nibabel, read_nifti
 from ribvert.imaging.nrrd import read_nrrd
+from ribvert.imaging.picture import finite, slice_as_picture
 from ribvert.imaging.scan import Scan
 
-Source: TypeAlias = "str | os.PathLike[str] | sitk.Image | Nifti1Pair | Series | Scan"
+Source: TypeAlias = "str | os.PathLike[str] | sitk.Image | Nifti1Pair | Series | Picture | Scan"
 
-READERS = {".nii.gz": read_nifti, ".nii": read_nifti, ".nrrd": read_nrrd, ".mha": read_metaimage}
+VOLUME_READERS = {".nii.gz": read_nifti, ".nii": read_nifti, ".nrrd": read_nrrd, ".mha": read_metaimage}
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
+READERS: dict[str, Callable[[Path], Scan]] = {**VOLUME_READERS, **dict.fromkeys(PICTURE_SUFFIXES, read_bitmap)}
 CONTAINER_SUFFIXES = (".zip", ".dcm")
 MIN_SPACING_MM = 0.02
 MAX_LENGTH_MM = 3000.0
@@ -36,7 +42,7 @@ MIN_UNIT_VOLUME = 0.5  # of the three axis directions; a gantry tilted by 30 deg
 
 
 def read_scan(source: Source) -> Scan:
-    """Read one volume with its values as stored and rescaled, or raise `InputError`."""
+    """Read one volume or picture with its values as stored and rescaled, or raise `InputError`."""
     with _as_input_errors():
         return _checked(_read(source))
 
@@ -47,7 +53,7 @@ def read_volume(source: Source) -> tuple[NDArray[Any], Grid]:
     return scan.voxels, scan.grid
 
 
-def list_scans(path: str | os.PathLike[str]) -> list[tuple[str, Path | Series]]:
+def list_scans(path: str | os.PathLike[str]) -> list[tuple[str, Path | Series | Picture]]:
     """The name and source of each scan at a path. Only DICOM can hold several, and they are named by series."""
     path = Path(path)
     with _as_input_errors():
@@ -60,7 +66,19 @@ def list_scans(path: str | os.PathLike[str]) -> list[tuple[str, Path | Series]]:
         if suffix in READERS:
             return [(name, path)]
         found = find_series(path)
-    return [(name if len(found) == 1 else f"{name}_series_{series.number}", series) for series in found]
+    return list(zip(_names(name, found), found, strict=True))
+
+
+def _names(name: str, found: Sequence[Series | Picture]) -> list[str]:
+    """Scans that share a series number, such as two views or two echoes, are counted from 1."""
+    if len(found) == 1:
+        return [name]
+    names = [
+        f"{name}_series_{one.number}" + (f"_{one.dixon}" if isinstance(one, Series) and one.dixon else "")
+        for one in found
+    ]
+    totals = Counter(names)
+    return [one if totals[one] == 1 else f"{one}_{names[: k + 1].count(one)}" for k, one in enumerate(names)]
 
 
 def _suffix(path: Path) -> str:
@@ -72,19 +90,26 @@ def _read(source: Source) -> Scan:
     if isinstance(source, str | os.PathLike):
         (_, found), *others = list_scans(source)
         if others:
+            kind = "pictures" if isinstance(found, Picture) else "series"
             raise InputError(
-                f"The DICOM files hold {len(others) + 1} series; give one, or use `ribvert analyze` for all."
+                f"The DICOM files hold {len(others) + 1} {kind}; give one, or use `ribvert analyze` for all."
             )
-        return READERS[_suffix(found)](found) if isinstance(found, Path) else read_series(found)
+        return _laid_out(READERS[_suffix(found)](found)) if isinstance(found, Path) else _read(found)
     if isinstance(source, Series):
         return read_series(source)
+    if isinstance(source, Picture):
+        return read_picture(source)
     if isinstance(source, sitk.Image):
-        return from_itk(source)
+        return _laid_out(from_itk(source))
     if isinstance(source, Nifti1Pair):
-        return from_nibabel(source)
+        return _laid_out(from_nibabel(source))
     if isinstance(source, Scan):
         return source
     raise InputError(f"Expected a path, a SimpleITK image or a nibabel NIfTI image, got {type(source).__name__}.")
+
+
+def _laid_out(scan: Scan) -> Scan:
+    return slice_as_picture(scan) if 1 in scan.grid.shape and scan.units == "mm" else scan
 
 
 def _checked(scan: Scan) -> Scan:
@@ -93,11 +118,15 @@ def _checked(scan: Scan) -> Scan:
         raise InputError("The voxels are colours or complex numbers, where one real number each is needed.")
     if not np.isfinite(grid.index_to_lps).all() or not grid.spacing_mm.all():
         raise InputError("The header's voxel size or position is zero or not a number.")
-    if grid.spacing_mm.min() < MIN_SPACING_MM or (grid.spacing_mm * grid.shape).max() > MAX_LENGTH_MM:
-        size = " x ".join(f"{length:.4g}" for length in grid.spacing_mm * grid.shape)
+    steps = grid.spacing_mm[: 2 if scan.is_picture else 3]
+    lengths = steps * grid.shape[: len(steps)]
+    if scan.units == "mm" and (steps.min() < MIN_SPACING_MM or lengths.max() > MAX_LENGTH_MM):
+        size = " x ".join(f"{length:.4g}" for length in lengths)
         raise InputError(f"The header makes the scan {size} mm, so its voxel size or units are wrong.")
     if abs(np.linalg.det(grid.directions)) < MIN_UNIT_VOLUME:
         raise InputError("The header's axes are nearly parallel, so they do not describe a volume.")
+    if scan.is_picture:
+        return finite(scan)
     if np.array_equal(np.abs(grid.index_to_lps), np.eye(4)):
         return scan.warned(
             "The header has only default geometry (1 mm voxels at the origin), so check sides and sizes."

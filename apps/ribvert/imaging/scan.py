@@ -1,4 +1,4 @@
-"""A volume that has been read and checked."""
+"""A volume or a picture that has been read and checked."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import hashlib
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from isal import isal_zlib
@@ -17,16 +17,28 @@ from ribvert.imaging.geometry import Grid, Shape, as_shape
 
 MAX_SLICES = 6_000
 MAX_VOXELS = 2_000_000_000
+MIN_PICTURE_SIDE = 32
+MAX_PIXELS = 150_000_000
+MAX_PICTURE_CHANNELS = 4
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Scan:
-    """Voxels indexed [i, j, k] in the file's own order, with their place in the patient."""
+    """Voxels indexed [i, j, k] in the file's own order, with their place in the patient.
+
+    A picture is indexed [column, row, 0] as it is displayed, with row 0 on top and white highest.
+    """
 
     voxels: NDArray[np.generic]
     grid: Grid
     modality: str | None = None  # DICOM's code, where the source states one
+    units: Literal["mm", "px"] = "mm"  # with "px", the grid places the pixels for a viewer but measures nothing
+    view: str | None = None  # a radiograph's ViewPosition, where that is a standard code
     warnings: tuple[str, ...] = ()
+
+    @property
+    def is_picture(self) -> bool:
+        return self.grid.shape[2] == 1
 
     def warned(self, warning: str) -> Scan:
         return replace(self, warnings=(*self.warnings, warning))
@@ -38,6 +50,25 @@ class Scan:
         ]
         numbers = np.concatenate([self.grid.shape, self.grid.index_to_lps.ravel().round(3) + 0.0, checksums])
         return hashlib.sha256(numbers.astype("<f8").tobytes()).hexdigest()[:16]
+
+
+def image_shape(sizes: Sequence[int], channels: int = 1) -> Shape:
+    """The three sizes of the volume or the one slice that a header describes. Only a slice may be in colour."""
+    shape = as_shape((*sizes, 1, 1, 1)[:3])
+    if 1 not in shape:
+        return volume_shape(sizes, channels)
+    picture_shape(*sorted(shape, key=lambda size: size == 1)[:2])
+    if (count := math.prod(sizes[3:])) != 1 or not 1 <= channels <= MAX_PICTURE_CHANNELS:
+        raise InputError(f"The image has {count * channels} time points or channels, where one picture is needed.")
+    return shape
+
+
+def picture_shape(columns: int, rows: int) -> Shape:
+    if min(columns, rows) < MIN_PICTURE_SIDE:
+        raise InputError(f"The picture has {columns} x {rows} pixels, under the {MIN_PICTURE_SIDE} a side it needs.")
+    if columns * rows > MAX_PIXELS:
+        raise InputError(f"The picture has {columns} x {rows} pixels, past the limit of {MAX_PIXELS:,}.")
+    return columns, rows, 1
 
 
 def volume_shape(sizes: Sequence[int], channels: int = 1) -> Shape:

@@ -1,1 +1,1 @@
-"""DICOM: finding the series among a heap of files, and stacking one into a volume."""
+"""DICOM: finding the scans among a heap of files, and reading one as a volume or a picture."""

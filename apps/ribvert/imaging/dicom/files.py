@@ -15,9 +15,11 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.errors import BytesLengthException, InvalidDicomError
+from pydicom.pixel_data_handlers.util import convert_color_space
 from pydicom.uid import ImplicitVRLittleEndian, MultiFrameGrayscaleWordSecondaryCaptureImageStorage
 
 from ribvert.errors import InputError
+from ribvert.imaging.colour import grey
 
 File = Path | zipfile.Path
 
@@ -43,6 +45,7 @@ PIXEL_KEYWORDS = (
     "Columns",
     "NumberOfFrames",
     "SamplesPerPixel",
+    "PlanarConfiguration",
     "BitsAllocated",
     "BitsStored",
     "HighBit",
@@ -80,26 +83,35 @@ def read_header(file: File) -> Dataset | None:
 
 
 def read_pixels(file: File) -> NDArray[Any]:
-    """The stored values, indexed [frame, row, column]."""
+    """The stored values, indexed [frame, row, column]. Colours give their brightness."""
     try:
         with file.open("rb") as stream:
             dataset = pydicom.dcmread(cast(BinaryIO, stream), force=True)
         dataset.file_meta.setdefault("TransferSyntaxUID", ImplicitVRLittleEndian)
-        pixels = _decoded(dataset) if dataset.file_meta.TransferSyntaxUID.is_compressed else dataset.pixel_array
-        pixels = pixels.reshape(int(dataset.get("NumberOfFrames") or 1), dataset.Rows, dataset.Columns)
+        pixels = _decoded(dataset) if dataset.file_meta.TransferSyntaxUID.is_compressed else _plain(dataset)
+        frames = int(dataset.get("NumberOfFrames") or 1)
+        pixels = grey(pixels.reshape(frames, dataset.Rows, dataset.Columns, dataset.SamplesPerPixel))
         spare_bits = dataset.BitsAllocated - dataset.BitsStored
     except DAMAGE as error:
-        raise InputError("A slice of the DICOM series is cut short, damaged or in an unknown compression.") from error
+        raise InputError("A DICOM image is cut short, damaged or in an unknown compression.") from error
     if pixels.dtype.kind == "i" and spare_bits > 0 and pixels.min() >= 0:
         return np.asarray(pixels << spare_bits >> spare_bits)  # some scanners leave the sign in the highest stored bit
     return pixels
+
+
+def _plain(dataset: Dataset) -> NDArray[Any]:
+    if str(dataset.PhotometricInterpretation).startswith("YBR_FULL"):
+        return convert_color_space(dataset.pixel_array, "YBR_FULL", "RGB")
+    return dataset.pixel_array
 
 
 def _decoded(dataset: Dataset) -> NDArray[Any]:
     """Decompress with ITK's codecs. They get the pixels alone, so that they neither rescale nor store a name."""
     bare = Dataset()
     bare.update({dataset[keyword].tag: dataset[keyword] for keyword in PIXEL_KEYWORDS if keyword in dataset})
-    bare.PhotometricInterpretation = "MONOCHROME2"
+    bare.PhotometricInterpretation = (
+        "MONOCHROME2" if dataset.SamplesPerPixel == 1 else dataset.PhotometricInterpretation
+    )
     bare.SOPClassUID, bare.SOPInstanceUID = MultiFrameGrayscaleWordSecondaryCaptureImageStorage, "1.2"
     bare.is_little_endian, bare.is_implicit_VR = True, False
     bare.file_meta = FileMetaDataset()

@@ -1,35 +1,32 @@
-"""Sorting DICOM files into stacks of parallel slices, from their headers alone."""
+"""Sorting DICOM files into stacks of parallel slices, or else pictures, from their headers alone."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pydicom.dataset import Dataset
 
 from ribvert.errors import InputError
-from ribvert.imaging.dicom.files import DAMAGE, File, files_in, read_header
-from ribvert.imaging.geometry import Points, slice_axes
+from ribvert.imaging.dicom.files import DAMAGE, files_in, read_header
+from ribvert.imaging.dicom.picture import Kind, Picture, picture_kind
+from ribvert.imaging.dicom.slices import ANATOMICAL, Contrast, Slice, placed_slices
 
 MIN_SLICES = 3
+MOST = 0.8
 SAME_AXES_MM = 2e-3
-NOT_SCANS = ("SEG", "RTDOSE")
-ANATOMICAL = ("CT", "MR")
+# The codes that makers put in ImageType.
+DIXON = {
+    "water": {"W", "WATER"},
+    "fat": {"F", "FAT"},
+    "in_phase": {"IP", "IN_PHASE"},
+    "opposed_phase": {"OP", "OPP_PHASE", "OUT_PHASE", "OUT_OF_PHASE"},
+}
 
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Slice:
-    file: File
-    frame: int
-    size: tuple[int, int]  # columns and rows
-    axes: NDArray[np.float64]  # see `slice_axes`
-    position: Points
-    slope: float
-    intercept: float
+Key = tuple[str, int, str]  # a series' UID, number and modality
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,46 +36,100 @@ class Series:
     number: int
     modality: str | None
     slices: tuple[Slice, ...]
+    dixon: str | None = None  # a key of `DIXON`, where the series holds several such images
     warnings: tuple[str, ...] = ()
 
 
-def find_series(path: Path) -> list[Series]:
-    """The volumes in a folder, a zip or a multi-frame file, without the scouts, reports and other files beside them."""
-    stacks: dict[tuple[str, int, str], list[list[Slice]]] = defaultdict(list)
+def find_series(path: Path) -> list[Series] | list[Picture]:
+    """The volumes in a folder, a zip or a file, without the scouts, reports and other files beside them.
+
+    Pictures count only where there is no volume.
+    """
+    stacks: dict[Key, list[list[Slice]]] = defaultdict(list)
+    pictures: list[tuple[Key, bool, Picture]] = []
     readable = damaged = 0
     for file in files_in(path):
         try:
-            if (header := read_header(file)) is not None:
-                for found in _slices(file, header):
-                    _add(found, stacks[_series_key(header)])
-                readable += 1
+            if (header := read_header(file)) is None:
+                continue
+            key, scout = _series_key(header), "LOCALIZER" in (header.get("ImageType") or ())
+            for found in [] if scout else placed_slices(file, header):
+                _add(found, stacks[key])
+            if (kind := picture_kind(file, header)) is not None:
+                instance = 0 if kind == Kind.SLICE else int(header.get("InstanceNumber") or 0)
+                pictures.append((key, scout, Picture(number=key[1], instance=instance, kind=kind, file=file)))
+            readable += 1
         except DAMAGE:
             damaged += 1
     warnings = (f"{damaged} of the files could not be read and were left out.",) if damaged else ()
-    volumes = [
-        Series(number=number, modality=modality or None, slices=tuple(stack), warnings=warnings)
-        for (_, number, modality), parts in stacks.items()
-        for stack in parts
-        if len({tuple(part.position) for part in stack}) >= MIN_SLICES
-    ]
-    if not volumes:
-        raise InputError(_why_none(path, readable, damaged))
+    if volumes := _volumes(stacks):
+        return [replace(one, warnings=warnings) for one in volumes]
+    if chosen := _pictures(pictures, readable, damaged):
+        return [replace(one, warnings=warnings) for one in chosen]
+    raise InputError(_why_none(path, readable, damaged))
+
+
+def _volumes(stacks: dict[Key, list[list[Slice]]]) -> list[Series]:
+    found = {key: [one for stack in parts for one in _series_in(key, stack)] for key, parts in stacks.items()}
+    volumes = [one for key in found if not _is_localiser(key, stacks[key]) for one in found[key]]
+    volumes = volumes or [one for several in found.values() for one in several]
     return sorted([one for one in volumes if one.modality in ANATOMICAL] or volumes, key=lambda one: one.number)
+
+
+def _is_localiser(key: Key, stacks: list[list[Slice]]) -> bool:
+    """Not every maker marks an MR localiser as one. It has all three planes, and no one of them is most of it."""
+    planes = Counter(int(np.abs(one.axes[:, 2]).argmax()) for stack in stacks for one in stack)
+    return key[2] == "MR" and len(planes) == 3 and max(planes.values()) < MOST * planes.total()
+
+
+def _series_in(key: Key, stack: list[Slice]) -> list[Series]:
+    """A stack as one volume, or as one for each echo or Dixon image where each of those has most of its positions."""
+    if (positions := _positions(stack)) < MIN_SLICES:
+        return []
+    whole = Series(number=key[1], modality=key[2] or None, slices=tuple(stack))
+    parts: dict[Contrast, list[Slice]] = defaultdict(list)
+    for one in stack:
+        parts[one.contrast].append(one)
+    if len(parts) == 1 or min(map(_positions, parts.values())) < MOST * positions:
+        return [whole]
+    return [replace(whole, slices=tuple(parts[contrast]), dixon=_dixon(contrast)) for contrast in sorted(parts)]
+
+
+def _positions(slices: Iterable[Slice]) -> int:
+    return len({tuple(one.position.round(2)) for one in slices})
+
+
+def _dixon(contrast: Contrast) -> str | None:
+    return next((name for name, codes in DIXON.items() if codes.intersection(contrast.image_type)), None)
+
+
+def _pictures(found: list[tuple[Key, bool, Picture]], readable: int, damaged: int) -> list[Picture]:
+    """The pictures of the likeliest kind. A CT or MR slice must be its whole series, and a scout the only file."""
+    sizes = Counter(key for key, _, _ in found)
+    pictures = [
+        one
+        for key, scout, one in found
+        if one.kind != Kind.SLICE or (sizes[key] == 1 and not damaged and (readable == 1 or not scout))
+    ]
+    kind = min((one.kind for one in pictures), default=None)
+    if kind == Kind.CAPTURE and any(one.kind == Kind.SLICE for _, _, one in found):
+        return []  # it only accompanies a series that cannot be read
+    return sorted((one for one in pictures if one.kind == kind), key=lambda one: (one.number, one.instance))
 
 
 def _why_none(path: Path, readable: int, damaged: int) -> str:
     if damaged:
         return "The DICOM files are cut short, damaged or not readable."
     if readable == 1 and path.is_file():
-        return "The DICOM file holds no volume; give the folder with the whole series."
+        return "The DICOM file holds no volume, radiograph or placed slice; give the folder with the whole series."
     if readable:
         return f"The DICOM files hold no series of at least {MIN_SLICES} slices with a position and an orientation."
     if path.is_dir() or path.suffix.lower() == ".zip":
-        return "There are no DICOM files inside; give NIfTI, NRRD and MHA scans by their own file names."
-    return "The file is not DICOM, and its name does not end in .nii.gz, .nii, .nrrd, .mha or .zip."
+        return "There are no DICOM files inside; give other scans and pictures by their own file names."
+    return "The file is not DICOM, and its name does not end in .nii.gz, .nii, .nrrd, .mha, .png, .jpg, .tif or .zip."
 
 
-def _series_key(header: Dataset) -> tuple[str, int, str]:
+def _series_key(header: Dataset) -> Key:
     return str(header.get("SeriesInstanceUID")), int(header.get("SeriesNumber") or 0), str(header.get("Modality") or "")
 
 
@@ -88,45 +139,3 @@ def _add(new: Slice, stacks: list[list[Slice]]) -> None:
             stack.append(new)
             return
     stacks.append([new])
-
-
-def _slices(file: File, header: Dataset) -> list[Slice]:
-    """The file's frames that have a place in the patient."""
-    if "LOCALIZER" in (header.get("ImageType") or ()) or header.get("Modality") in NOT_SCANS:
-        return []
-    if header.get("SamplesPerPixel") != 1:
-        return []
-    shared = header.get("SharedFunctionalGroupsSequence") or ()
-    frames = header.get("PerFrameFunctionalGroupsSequence") or [Dataset()]
-    slices = []
-    for frame, own in enumerate(frames):
-        sources = (own, *shared, header)
-        position = _value(sources, "PlanePositionSequence", "ImagePositionPatient")
-        cosines = _value(sources, "PlaneOrientationSequence", "ImageOrientationPatient")
-        spacing = _value(sources, "PixelMeasuresSequence", "PixelSpacing")
-        if position and cosines and spacing:
-            slices.append(
-                Slice(
-                    file=file,
-                    frame=frame,
-                    size=(int(header.Columns), int(header.Rows)),
-                    axes=slice_axes(_numbers(cosines, 6), _numbers(spacing, 2)),
-                    position=_numbers(position, 3),
-                    slope=float(_value(sources, "PixelValueTransformationSequence", "RescaleSlope") or 1),
-                    intercept=float(_value(sources, "PixelValueTransformationSequence", "RescaleIntercept") or 0),
-                )
-            )
-    return slices
-
-
-def _value(sources: tuple[Dataset, ...], group: str, keyword: str) -> Any:
-    """An attribute from the first source that has it. Enhanced files keep it in a functional group."""
-    for source in sources:
-        holder = source[group][0] if group in source else source
-        if keyword in holder:
-            return holder[keyword].value
-    return None
-
-
-def _numbers(values: Any, count: int) -> NDArray[np.float64]:
-    return np.asarray_chkfinite(list(values), dtype=float).reshape(count)

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from ribvert.errors import InputError
 from ribvert.imaging.dicom.files import File, read_pixels
-from ribvert.imaging.dicom.series import MIN_SLICES, Series, Slice
+from ribvert.imaging.dicom.series import MIN_SLICES, Series
+from ribvert.imaging.dicom.slices import Slice
 from ribvert.imaging.geometry import Grid
 from ribvert.imaging.rescale import rescaled
 from ribvert.imaging.scan import Scan, volume_shape

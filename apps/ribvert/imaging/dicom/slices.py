@@ -1,0 +1,83 @@
+"""What a DICOM header says about each of its frames."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydicom.dataset import Dataset
+
+from ribvert.imaging.dicom.files import File
+from ribvert.imaging.geometry import Points, slice_axes
+
+NOT_SCANS = ("SEG", "RTDOSE")
+ANATOMICAL = ("CT", "MR")
+
+
+@dataclass(frozen=True, order=True)
+class Contrast:
+    """What tells apart the MR images that one series has at one position."""
+
+    echo_ms: float = 0.0
+    image_type: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Slice:
+    file: File
+    frame: int
+    size: tuple[int, int]  # columns and rows
+    axes: NDArray[np.float64]  # see `slice_axes`
+    position: Points
+    slope: float
+    intercept: float
+    contrast: Contrast = field(default_factory=Contrast)
+
+
+def placed_slices(file: File, header: Dataset) -> list[Slice]:
+    """The file's frames that have a place in the patient."""
+    if header.get("Modality") in NOT_SCANS or header.get("SamplesPerPixel") != 1:
+        return []
+    shared = header.get("SharedFunctionalGroupsSequence") or ()
+    frames = header.get("PerFrameFunctionalGroupsSequence") or [Dataset()]
+    slices = []
+    for frame, own in enumerate(frames):
+        sources = (own, *shared, header)
+        position = _value(sources, "PlanePositionSequence", "ImagePositionPatient")
+        cosines = _value(sources, "PlaneOrientationSequence", "ImageOrientationPatient")
+        spacing = _value(sources, "PixelMeasuresSequence", "PixelSpacing")
+        if position and cosines and spacing:
+            slices.append(
+                Slice(
+                    file=file,
+                    frame=frame,
+                    size=(int(header.Columns), int(header.Rows)),
+                    axes=slice_axes(numbers(cosines, 6), numbers(spacing, 2)),
+                    position=numbers(position, 3),
+                    slope=float(_value(sources, "PixelValueTransformationSequence", "RescaleSlope") or 1),
+                    intercept=float(_value(sources, "PixelValueTransformationSequence", "RescaleIntercept") or 0),
+                    contrast=_contrast(sources) if header.get("Modality") == "MR" else Contrast(),
+                )
+            )
+    return slices
+
+
+def _contrast(sources: tuple[Dataset, ...]) -> Contrast:
+    echo_ms = _value(sources, "MREchoSequence", "EffectiveEchoTime") or sources[-1].get("EchoTime")
+    codes = _value(sources, "MRImageFrameTypeSequence", "FrameType") or sources[-1].get("ImageType")
+    return Contrast(round(float(echo_ms or 0), 1), tuple(codes or ()))
+
+
+def _value(sources: tuple[Dataset, ...], group: str, keyword: str) -> Any:
+    """An attribute from the first source that has it. Enhanced files keep it in a functional group."""
+    for source in sources:
+        holder = source[group][0] if group in source else source
+        if keyword in holder:
+            return holder[keyword].value
+    return None
+
+
+def numbers(values: Any, count: int) -> NDArray[np.float64]:
+    return np.asarray_chkfinite(list(values), dtype=float).reshape(count)
