@@ -1,16 +1,14 @@
 """The sizes of a region proposal network. Presets are data: one network class builds them all."""
 
-from __future__ import annotations
-
-import dataclasses
-import json
 import math
 from dataclasses import dataclass
 from typing import Literal
 
+from ribvert.learning.plan import Plan
+
 
 @dataclass(frozen=True, kw_only=True)
-class FracturePlan:
+class FracturePlan(Plan):
     """`channels` and `strides` have one entry for each Conv3d-BN-ReLU block."""
 
     channels: tuple[int, ...]
@@ -31,14 +29,6 @@ class FracturePlan:
     def stride(self) -> int:
         """Voxels from one cell of anchors to the next."""
         return math.prod(self.strides)
-
-    def to_json(self) -> str:
-        return json.dumps(dataclasses.asdict(self), indent=2) + "\n"
-
-    @classmethod
-    def from_json(cls, text: str) -> FracturePlan:
-        fields = json.loads(text)
-        return cls(**fields | {name: tuple(fields[name]) for name in ("channels", "strides")})
 
 
 PRESETS = {

@@ -1,5 +1,6 @@
 """Making a trained network quicker to run."""
 
+import itertools
 from typing import TypeVar
 
 from torch import nn
@@ -9,9 +10,10 @@ Network = TypeVar("Network", bound=nn.Module)
 
 
 def fold_batch_norms(network: Network) -> Network:
-    """Merge each batch norm into the convolution before it, in a network whose sequences are Conv-BN-ReLU blocks."""
-    for stack in list(network.eval().modules()):
-        if isinstance(stack, nn.Sequential):
-            for at in range(0, len(stack), 3):
-                stack[at], stack[at + 1] = fuse_conv_bn_eval(stack[at], stack[at + 1]), nn.Identity()  # type: ignore[type-var,arg-type]
+    """Merge each batch norm into the convolution that its module lists, and runs, just before it."""
+    for module in list(network.eval().modules()):
+        for (name, convolution), (norm_name, norm) in itertools.pairwise(list(module.named_children())):
+            if isinstance(convolution, nn.Conv2d | nn.Conv3d) and isinstance(norm, nn.BatchNorm2d | nn.BatchNorm3d):
+                setattr(module, name, fuse_conv_bn_eval(convolution, norm))
+                setattr(module, norm_name, nn.Identity())
     return network

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 from dataclasses import dataclass
+
+from ribvert.learning.plan import Plan
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +30,7 @@ class LevelPlan:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RibPlan:
+class RibPlan(Plan):
     """Three levels, each at half the voxel size of the one before."""
 
     coarse: LevelPlan
@@ -51,9 +52,6 @@ class RibPlan:
     @property
     def spacings_mm(self) -> tuple[float, float, float]:
         return 4 * self.fine_mm, 2 * self.fine_mm, self.fine_mm
-
-    def to_json(self) -> str:
-        return json.dumps(dataclasses.asdict(self), indent=2) + "\n"
 
     @classmethod
     def from_json(cls, text: str) -> RibPlan:
