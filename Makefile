@@ -6,7 +6,7 @@ DATA ?= ../shared/data
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run samples test lint rib-weights rib-figures fracture-weights fracture-figures benchmark install slicer constraints
+.PHONY: run samples test lint rib-weights rib-figures fracture-weights fracture-figures vertebra-weights vertebra-figures benchmark install slicer constraints
 
 run: samples
 	$(BIN)/monailabel start_server --app apps/ribvert --studies "$(STUDIES)" --port $(PORT)
@@ -39,6 +39,13 @@ fracture-weights: install
 fracture-figures: install
 	PYTHONPATH=recipes/ribs $(BIN)/python recipes/fractures/evaluate_fractures.py "$(DATA)" --weights recipes/fractures/measured
 	PYTHONPATH=recipes/ribs $(BIN)/python recipes/fractures/evaluate_fractures.py "$(DATA)"
+
+# The same for the vertebra model, which starts from an ImageNet trunk that it downloads from Hugging Face.
+vertebra-weights: install
+	PYTHONPATH=sample_data:recipes/ribs $(BIN)/python recipes/vertebrae/train_vertebrae.py "$(DATA)" build/vertebrae
+
+vertebra-figures: install
+	PYTHONPATH=sample_data:recipes/ribs $(BIN)/python recipes/vertebrae/evaluate_vertebrae.py "$(DATA)" build/vertebra-pictures
 
 benchmark: samples
 	$(BIN)/python benchmarks/run.py

@@ -1,7 +1,10 @@
-"""Seeded CT phantoms with known answers. `python sample_data/phantoms.py DIR` writes a chest and a spine into DIR."""
+"""Seeded CT phantoms with known answers. `python sample_data/phantoms.py DIR` writes a chest, a spine and a slice."""
 
 import argparse
 from pathlib import Path
+
+import numpy as np
+from PIL import Image
 
 from anatomy.chest import ChestPhantom, chest_phantom
 from anatomy.spine import SpinePhantom, spine_phantom
@@ -17,9 +20,13 @@ def write_samples(folder: Path) -> None:
         if not (folder / name).exists():
             scan = draw().scan
             write_label_map(scan.voxels, scan.grid, folder / name)
+    if not (picture := folder / "phantom_slice.png").exists():
+        voxels = spine_phantom(spacing_mm=(6, 0.6, 0.6), wedges={"L2": 0.3}).scan.voxels
+        grey = np.interp(voxels[len(voxels) // 2].T[::-1], (-250, 1000), (0, 255))
+        Image.fromarray(grey.astype(np.uint8)).save(picture)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description="Write a chest and a spine CT phantom.")
+    parser = argparse.ArgumentParser(description="Write a chest and a spine CT phantom, and a sagittal slice.")
     parser.add_argument("folder", type=Path, metavar="DIR")
     write_samples(parser.parse_args().folder)

@@ -22,14 +22,15 @@ class SpinePhantom:
     scan: Scan
     label_map: NDArray[np.uint8]  # 1 to 5 for L1 to L5
     landmarks: dict[str, dict[str, Points]]  # by level, then by name, such as "anterior_superior"
+    sacrum: dict[str, Points]  # those of S1
 
 
 def spine_phantom(
-    seed: int = 0, *, spacing_mm: ArrayLike = 1.5, wedges: Mapping[str, float] | None = None
+    seed: int = 0, *, spacing_mm: ArrayLike = 1.5, wedges: Mapping[str, float] | None = None, width_mm: float = 140
 ) -> SpinePhantom:
     """Draw L1 to the sacrum. `wedges` gives the share of its anterior height that a level has lost."""
     rng = np.random.default_rng(seed)
-    canvas = Canvas((-70, -125, -470), (70, 105, -245), spacing_mm, Build())
+    canvas = Canvas((-width_mm / 2, -125, -470), (width_mm / 2, 105, -245), spacing_mm, Build())
     cortex_hu, marrow_hu = rng.uniform((750, 110), (1100, 230))
     tilts = np.radians(np.array([-12, -10, -4, 5, 17, 34]) * rng.uniform(0.7, 1.25))
     heights = rng.uniform(25, 28) + rng.uniform(-1, 1, len(tilts))
@@ -66,4 +67,5 @@ def spine_phantom(
     for label, vertebra in enumerate(lumbar, start=1):
         vertebra.draw(canvas, cortex_hu, marrow_hu, label)
     scan, label_map = canvas.scanned(rng, noise_hu=rng.uniform(6, 18))
-    return SpinePhantom(scan, label_map, {level: body.landmarks() for level, body in zip(LEVELS, lumbar, strict=True)})
+    landmarks = {level: body.landmarks() for level, body in zip(LEVELS, lumbar, strict=True)}
+    return SpinePhantom(scan, label_map, landmarks, base.landmarks())

@@ -9,6 +9,10 @@ from ribvert.imaging.scan import Scan
 
 COLUMNS, ROWS = 0, 1
 SWAPPED = (1, 0, 2)
+NO_SIZE_MM = (
+    1,
+    *(25.4 / dpi for dpi in (72, 96, 120, 144, 150, 180, 240, 300, 600)),
+)  # a default, or a screen's or printer's
 UNPLACED = (
     "The picture has a pixel size but no place in the patient, so check that the size is not a printer's dpi "
     "or measured at the detector."
@@ -21,7 +25,7 @@ def slice_as_picture(scan: Scan) -> Scan:
     picture = reordered(scan, (*(axis for axis in range(3) if axis != thin), thin))
     if scan.grid.index_to_lps[:3, 3].any() or np.count_nonzero(scan.grid.axes) != 3:
         return head_up(picture)
-    if (picture.grid.spacing_mm[:2] == 1).all():
+    if np.isclose(picture.grid.spacing_mm[:2, None], NO_SIZE_MM, rtol=1e-4).all(axis=0).any():
         return replace(picture, units="px")
     return head_up(picture).warned(UNPLACED)
 
@@ -50,6 +54,11 @@ def flipped_grid(grid: Grid, axes: tuple[int, ...]) -> Grid:
     reverse = np.isin(range(3), axes)
     first = grid.to_mm(reverse * (np.array(grid.shape) - 1))
     return Grid.from_axes(grid.shape, grid.axes * np.where(reverse, -1, 1), first)
+
+
+def in_own_units(scan: Scan) -> Scan:
+    """The scan on a grid whose lengths can be reported: its own, or one of bare pixels."""
+    return replace(scan, grid=Grid(scan.grid.shape, np.eye(4))) if scan.units == "px" else scan
 
 
 def finite(picture: Scan) -> Scan:

@@ -1,0 +1,46 @@
+"""Scoring landmarks in pictures against a reference, by the paper's rule."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torchvision.ops import box_iou
+
+from ribvert.imaging.geometry import Points
+from ribvert.vertebrae.finding import Vertebra
+from ribvert.vertebrae.landmarks import boxes, heights
+
+MATCH_IOU = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """A true body, and what was found in its place."""
+
+    level: str
+    landmarks: Points
+    found: Vertebra | None
+
+    @property
+    def named(self) -> bool:
+        return self.found is not None and self.found.level == self.level
+
+
+def match_bodies(truth: Mapping[str, Points], found: Sequence[Vertebra], iou: float = MATCH_IOU) -> list[Match]:
+    """A body is found if the box around some vertebra's landmarks overlaps its own by `iou`."""
+    true_boxes, found_boxes = (
+        torch.from_numpy(boxes(np.reshape(bodies, (-1, 6, 2))))
+        for bodies in (list(truth.values()), [one.landmarks for one in found])
+    )
+    overlaps = box_iou(true_boxes, found_boxes).numpy()
+    return [
+        Match(level, body, found[own.argmax()] if own.max(initial=0) >= iou else None)
+        for (level, body), own in zip(truth.items(), overlaps, strict=True)
+    ]
+
+
+def height_errors(matches: Sequence[Match]) -> NDArray[np.float64]:
+    """(bodies found, 3): each height's error, as a share of the true one."""
+    return np.array([one.found.heights / heights(one.landmarks) - 1 for one in matches if one.found])

@@ -1,0 +1,160 @@
+"""From sightings in one or more pictures of a spine to its column of bodies, head to foot."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ribvert.imaging.geometry import Points
+from ribvert.imaging.polyline import unit
+from ribvert.vertebrae.landmarks import axes, centre, depth, heights
+from ribvert.vertebrae.model import Sighting
+
+SAME_BODY = 0.3  # the most that two sightings' centres differ, in body depths
+NEIGHBOUR_DEPTHS = 1.6
+SURE = 0.8
+FEWEST_SURE = 2
+UPRIGHT_ODDS = 4.0  # in logs: pictures are seldom upside down
+LEAST_FACING_ODDS = 1.5  # in logs: a frontal view has no front and back
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """One body's sightings, by the index of their picture. The first gives its shape."""
+
+    seen: dict[int, Sighting]
+    score: float
+
+    @property
+    def best(self) -> Sighting:
+        return next(iter(self.seen.values()))
+
+    @cached_property
+    def shape(self) -> Points:
+        return _likeliest(self.best)
+
+    @property
+    def sacral(self) -> float:
+        return float(np.average([one.sacral for one in self.seen.values()], weights=self.weights))
+
+    @property
+    def weights(self) -> NDArray[np.float64]:
+        return np.array([one.score**3 for one in self.seen.values()])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Column:
+    tracks: list[Track]
+    landmarks: Points  # rough, in the pictures' pixels
+    ends_in_sacrum: bool
+
+
+def _likeliest(sighting: Sighting) -> Points:
+    return np.asarray(sighting.namings[sighting.fits.argmax()])
+
+
+def tracks_of(pictures: Sequence[Sequence[Sighting]], confirmations: int, first: int | None = None) -> list[Track]:
+    """Group sightings at one place. A score is the mean over a body's best `confirmations` pictures.
+
+    The sure sightings of picture `first` start their tracks, and the rest follow by score.
+    """
+    sightings = [(index, one) for index, own in enumerate(pictures) for one in own]
+    sightings.sort(key=lambda pair: (not (pair[0] == first and pair[1].score > SURE), -pair[1].score))
+    groups: list[dict[int, Sighting]] = []
+    places, reaches = np.zeros((0, 2)), np.zeros(0)
+    for index, one in sightings:
+        place = one.box.reshape(2, 2).mean(axis=0)
+        gaps = np.linalg.norm(places - place, axis=1) / reaches
+        if gaps.min(initial=1) < 1:
+            groups[gaps.argmin()].setdefault(index, one)
+        else:
+            groups.append({index: one})
+            places, reaches = (
+                np.vstack([places, place]),
+                np.append(reaches, SAME_BODY * (one.box[2:] - one.box[:2]).max()),
+            )
+    return [
+        Track(group, sum(sorted(one.score for one in group.values())[-confirmations:]) / confirmations)
+        for group in groups
+    ]
+
+
+def chain(tracks: Sequence[Track]) -> list[Track]:
+    """The likeliest run of bodies down the picture. It takes in a faint body between two others, and no stray one."""
+    tracks = sorted(tracks, key=lambda track: centre(track.shape)[1])
+    if not tracks:
+        return []
+    links = _links(np.array([track.shape for track in tracks]))
+    scores = np.clip([track.score for track in tracks], 0.02, 0.98)
+    totals, before = np.log(scores / (1 - scores)), np.full(len(tracks), -1)
+    for at in range(1, len(tracks)):
+        if (options := totals[:at] + links[:at, at]).max() > 0:
+            totals[at], before[at] = totals[at] + options.max(), options.argmax()
+    order = [int(totals.argmax())]
+    while before[order[-1]] >= 0:
+        order.append(before[order[-1]])
+    run = [tracks[at] for at in reversed(order)]
+    return run if sum(track.score > SURE for track in run) >= FEWEST_SURE else []
+
+
+def _links(shapes: Points) -> NDArray[np.float64]:
+    """What it adds to a chain's log odds to go from each body (rows) to each lower one."""
+
+    def means(values: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.asarray((values[:, None] + values) / 2 + 1e-6)
+
+    steps, sizes = centre(shapes) - centre(shapes)[:, None], depth(shapes) + 1e-6
+    distance = np.linalg.norm(steps, axis=-1)
+    # How far the next body lies off the line along which the two are stacked.
+    sideways = np.abs(np.einsum("ijd,id->ij", steps, axes(shapes)[:, 0])) / means(sizes)
+    sideways, apart = np.minimum(sideways, sideways.T), distance / means(sizes)
+    alike = np.abs(np.log(sizes[:, None] / sizes)) < 0.5 + 0.05 * apart
+    possible = alike & (distance > 0.8 * means(heights(shapes)[:, 1])) & (sideways < 0.25 + 0.35 * apart)
+    return np.asarray(np.where(possible, np.where(apart < NEIGHBOUR_DEPTHS, 0.3, -2 - 0.5 * apart), -np.inf))
+
+
+def column_of(tracks: Sequence[Track], faces_left_odds: float = 0) -> Column | None:
+    """The chain, with its front, its top and its sacrum settled by all its bodies together.
+
+    `faces_left_odds` is the log odds that a header gives for an upright patient who faces left.
+    """
+    if not (run := chain(tracks)):
+        return None
+    downs = unit(np.gradient([centre(track.shape) for track in run], axis=0))
+    totals, picks = {}, {}
+    for up, left in itertools.product((1, -1), repeat=2):
+        fits = [
+            [_fits(one, up * down, up * left) for one in track.seen.values()]
+            for track, down in zip(run, downs, strict=True)
+        ]
+        totals[up, left] = UPRIGHT_ODDS * (up > 0) + faces_left_odds * (up > 0 and left > 0)
+        totals[up, left] += sum(
+            np.average(np.max(own, axis=1), weights=track.weights) for own, track in zip(fits, run, strict=True)
+        )
+        picks[up, left] = [track.best.namings[own[0].argmax()] for own, track in zip(fits, run, strict=True)]
+    up, left = max(totals, key=lambda key: totals[key])
+    if totals[up, left] - totals[up, -left] < LEAST_FACING_ODDS:
+        return None
+    run, landmarks = run[::up], np.array(picks[up, left][::up])
+    sacrum = _sacrum(run)
+    kept = slice(None if sacrum is None else sacrum + 1)
+    return Column(tracks=run[kept], landmarks=landmarks[kept], ends_in_sacrum=sacrum is not None)
+
+
+def _fits(sighting: Sighting, down: Points, handedness: int) -> NDArray[np.float64]:
+    """How well each naming suits a spine that runs along `down`. Those of the other handedness cannot."""
+    frames = axes(sighting.namings)
+    return np.where(np.linalg.det(frames) * handedness >= 0, sighting.fits + 4 * (frames[:, 1] @ down - 1), -50)
+
+
+def _sacrum(run: Sequence[Track]) -> int | None:
+    """Which body is S1: all above it are ordinary, and all below it are mistakes."""
+    sacral = np.clip([track.sacral for track in run], 1e-3, 1 - 1e-3)
+    mistaken = np.log(1 - np.clip([track.score for track in run], 0, 0.9))
+    odds = [np.log(sacral[at]) + mistaken[at + 1 :].sum() - np.log(1 - sacral[at:]).sum() for at in range(len(run))]
+    return int(np.argmax(odds)) if max(odds) > 0 else None

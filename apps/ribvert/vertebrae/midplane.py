@@ -1,0 +1,52 @@
+"""A vertebra's own mid-sagittal plane: the one about which its body and arch are most nearly mirror images."""
+
+import itertools
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
+
+from ribvert.imaging.geometry import Points
+from ribvert.vertebrae.landmarks import axes, centre, depth
+from ribvert.vertebrae.sections import Block
+
+# The region compared, in body depths from the body's centre.
+BACK, DOWN = np.linspace(-0.45, 1.25, 16), np.linspace(-0.6, 0.6, 9)
+STEP, HALF_STEPS, SHIFT_STEPS = 0.06, 13, 6
+TURNS_DEGREES = (-24, -12, 0, 12, 24)
+# What a first guess is worth, as the cost of a shift of one depth and of a turn of one radian, each squared.
+SHIFT_COST, TURN_COST = 0.8, 0.35
+
+
+def on_own_plane(landmarks: Points, block: Block) -> Points:
+    """The same rough landmarks, moved as one onto the plane."""
+    middle, size, (back, down) = centre(landmarks), float(depth(landmarks)), axes(landmarks)
+    frame = np.array([np.cross(back, down), back, down])
+    sideways = np.arange(-HALF_STEPS - SHIFT_STEPS, HALF_STEPS + SHIFT_STEPS + 1) * STEP
+    local = torch.cartesian_prod(*(torch.from_numpy(along * size).float() for along in (sideways, BACK, DOWN)))
+    shifts = np.arange(-SHIFT_STEPS, SHIFT_STEPS + 1) * STEP
+
+    best = np.zeros(2)
+    for offsets in (TURNS_DEGREES, (-6, 0, 6), (-2.5, 0, 2.5)):
+        turns = best + np.radians(list(itertools.product(offsets, repeat=2)))
+        frames = Rotation.from_rotvec(np.pad(turns, ((0, 0), (1, 0)))).as_matrix() @ frame
+        values = block.at(local @ torch.from_numpy(frames).float() + torch.from_numpy(middle).float())
+        costs = _asymmetry(values.view(len(turns), len(sideways), -1))
+        costs += SHIFT_COST * shifts**2 + TURN_COST * (turns**2).sum(axis=1, keepdims=True)
+        turn, at = np.unravel_index(costs.argmin(), costs.shape)
+        best = turns[turn]
+    near = np.exp((costs[turn, at] - costs[turn]) / 0.03)
+    shift = np.average(shifts, weights=near) * size
+    return np.asarray(middle + ((landmarks - middle) @ frame.T + (shift, 0, 0)) @ frames[turn])
+
+
+def _asymmetry(values: torch.Tensor) -> NDArray[np.float64]:
+    """From (frames, sideways, lines) to (frames, shifts): 0 for a mirror image, and 1 for unrelated halves."""
+    lines = values.transpose(1, 2).unfold(2, 2 * HALF_STEPS + 1, 1)
+    left, right = lines[..., :HALF_STEPS].flip(-1), lines[..., HALF_STEPS + 1 :]
+    # Only what changes sideways says anything of the midline, and only where the scan has both halves.
+    even, odd = left + right, left - right
+    even = even - even.nanmean(dim=-1, keepdim=True)
+    alike, unlike = (part.square().nansum(dim=(1, 3)) for part in (even, odd))
+    return ((2 * unlike + 1e-3) / (alike + unlike + 1e-3)).double().numpy()

@@ -1,0 +1,73 @@
+"""From a picture or a volume to named and measured vertebrae."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ribvert.imaging.geometry import Points
+from ribvert.imaging.picture import finite, in_own_units
+from ribvert.imaging.scan import Scan
+from ribvert.learning.store import SHIPPED
+from ribvert.ribs.cage import Rib
+from ribvert.vertebrae.finding import SpineFindings, Vertebra
+from ribvert.vertebrae.in_picture import find_in_picture
+from ribvert.vertebrae.in_volume import find_in_volume
+from ribvert.vertebrae.landmarks import axes, depth
+from ribvert.vertebrae.levels import name_levels, places
+from ribvert.vertebrae.measuring import Measured
+from ribvert.vertebrae.model import VertebraModel
+from ribvert.vertebrae.morphometry import deformity, lordosis_degrees
+from ribvert.vertebrae.scaling import display_limits
+
+NOTHING = SpineFindings(warnings=("No vertebral bodies were found; they need a sagittal or lateral view.",))
+OVERHANG = 0.02  # how far a whole body's landmark may be placed past the scan's edge, in body depths
+
+
+@functools.cache
+def shipped_model() -> VertebraModel:
+    return VertebraModel(SHIPPED / "vertebrae")
+
+
+def find_vertebrae(
+    scan: Scan, *, is_ct: bool = False, ribs: Sequence[Rib] = (), model: VertebraModel | None = None
+) -> SpineFindings:
+    """`is_ct` says that the values are Hounsfield units. Numbered `ribs` name the bodies that carry them."""
+    model, scan = model or shipped_model(), in_own_units(finite(scan))
+    limits = display_limits(scan, is_ct)
+    found = find_in_picture(scan, limits, model) if scan.is_picture else find_in_volume(scan, limits, is_ct, model)
+    return _described(found, scan, ribs) if found and found.scores else NOTHING
+
+
+def _described(found: Measured, scan: Scan, ribs: Sequence[Rib]) -> SpineFindings:
+    bodies, in_view = found.landmarks, _in_view(found.landmarks, scan)
+    levels, warnings = name_levels(bodies, found.ends_in_sacrum, ribs)
+    place, whole = places(bodies), np.flatnonzero(in_view.all(axis=1))
+    graded = {place[at]: bodies[at] for at in whole if levels[at] != "S1"}
+
+    def vertebra(at: int) -> Vertebra:
+        neighbours = [graded[other] for other in (place[at] - 1, place[at] + 1) if other in graded]
+        thickness = float(np.abs(axes(bodies[at])[1] @ scan.grid.axes).max())
+        return Vertebra(
+            level=levels[at],
+            score=found.scores[at],
+            landmarks=bodies[at, :, :2] if scan.units == "px" else bodies[at],
+            deformity=deformity(bodies[at], neighbours, thickness) if place[at] in graded else None,
+        )
+
+    # An angle needs only the upper endplate of S1.
+    usable = [own[:3].all() if level == "S1" else own.all() for level, own in zip(levels, in_view, strict=True)]
+    return SpineFindings(
+        vertebrae=tuple(map(vertebra, whole)),
+        lordosis_degrees=lordosis_degrees(
+            {level: bodies[at] for at, level in enumerate(levels) if level and usable[at]}
+        ),
+        chosen_slice=found.chosen_slice,
+        warnings=tuple(warnings),
+    )
+
+
+def _in_view(bodies: Points, scan: Scan) -> NDArray[np.bool_]:
+    """Whether each landmark lies in the scan."""
+    return scan.grid.depth_mm(bodies) > -OVERHANG * depth(bodies)[:, None]

@@ -1,0 +1,27 @@
+"""The model-labelled landmarks in `labels/`: an earlier network's output, checked and corrected by a model's eye.
+
+Each entry has `bodies`, an unbroken run from head to foot, and says whether the last is S1. Points are LPS
+millimetres for CT, and (column, row) for pictures.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from ribvert.imaging.geometry import Points
+
+FOLDER = Path(__file__).parent / "labels"
+
+
+def read_labels(collection: str) -> dict[str, tuple[Points, bool]]:
+    entries = json.loads((FOLDER / f"{collection}.json").read_text(encoding="utf-8"))
+    return {name: (np.array(entry["bodies"]), entry["ends_in_sacrum"]) for name, entry in entries.items()}
+
+
+def write_labels(collection: str, labels: dict[str, tuple[Points, bool]]) -> None:
+    lines = (
+        json.dumps({name: {"ends_in_sacrum": sacrum, "bodies": bodies.round(1).tolist()}}, separators=",:")[1:-1]
+        for name, (bodies, sacrum) in sorted(labels.items())
+    )
+    (FOLDER / f"{collection}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
