@@ -1,25 +1,49 @@
 """Optimisers for the training loop."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+MOMENTUM = 0.9
+ADAM_LIKE = 0.2  # the usual root mean square of Adam's steps, so that one learning rate suits both
+QUINTIC, ROUNDS = (3.4445, -4.775, 2.0315), 5  # Jordan et al.'s polynomial, which takes singular values towards 1
+
 
 def muon_with_adam(network: nn.Module, learning_rate: float, weight_decay: float) -> list[Optimizer]:
-    """Muon for the kernels of a channels-last 3D network, and Adam for its other parameters."""
+    """Muon for a network's kernels, and Adam for its other parameters."""
     kernels = [weight for weight in network.parameters() if weight.shape[2:].numel() > 1]
     others = [weight for weight in network.parameters() if weight.shape[2:].numel() == 1]
+    return [KernelMuon(kernels, learning_rate, weight_decay), torch.optim.Adam(others, learning_rate)]
 
-    def rows(kernel: Tensor) -> Tensor:
-        return kernel.movedim(1, -1).flatten(1)
 
-    # Muon takes matrices only, so it gets views of the kernels' own memory.
-    matrices = [kernel.detach().movedim(1, -1).view(len(kernel), -1) for kernel in kernels]
+class KernelMuon(Optimizer):
+    """PyTorch's Muon takes matrices only, and always computes in bfloat16, which costs most CPUs seconds a step."""
 
-    def hand_over_gradients(*_: object) -> None:
-        for kernel, matrix in zip(kernels, matrices, strict=True):
-            matrix.grad = None if kernel.grad is None else rows(kernel.grad)
+    def __init__(self, kernels: Iterable[Tensor], learning_rate: float, weight_decay: float) -> None:
+        super().__init__(kernels, {"lr": learning_rate, "weight_decay": weight_decay})
 
-    muon = torch.optim.Muon(matrices, learning_rate, weight_decay, momentum=0.9, adjust_lr_fn="match_rms_adamw")
-    muon.register_step_pre_hook(hand_over_gradients)
-    return [muon, torch.optim.Adam(others, learning_rate)]
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        (group,) = self.param_groups
+        for kernel in (one for one in group["params"] if one.grad is not None):
+            gradient = kernel.grad.movedim(1, -1)
+            mean = self.state[kernel].setdefault("momentum", torch.zeros_like(gradient)).lerp_(gradient, 1 - MOMENTUM)
+            change = _orthogonal(gradient.lerp(mean, MOMENTUM).flatten(1))
+            rate = group["lr"] * ADAM_LIKE * max(change.shape) ** 0.5
+            kernel.mul_(1 - group["lr"] * group["weight_decay"])
+            kernel.sub_(change.reshape(gradient.shape).movedim(-1, 1), alpha=rate)
+
+
+def _orthogonal(matrix: Tensor) -> Tensor:
+    """The same singular vectors with values near 1. The rounds need only the small Gram matrix."""
+    if len(matrix) > matrix.shape[1]:
+        return _orthogonal(matrix.T).T
+    matrix = matrix / matrix.norm().clamp(min=1e-7)
+    gram, identity = matrix @ matrix.T, torch.eye(len(matrix), device=matrix.device)
+    total = identity
+    for _ in range(ROUNDS):
+        factor = QUINTIC[0] * identity + QUINTIC[1] * gram + QUINTIC[2] * gram @ gram
+        total, gram = factor @ total, factor @ gram @ factor
+    return total @ matrix
