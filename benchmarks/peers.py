@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import torch
 from monai.networks.nets import DynUNet
 from torch import nn
+from torchvision.models.detection import keypointrcnn_resnet50_fpn
 
 from ribvert.imaging.geometry import Grid
 from ribvert.imaging.reader import read_scan
@@ -72,11 +73,27 @@ class FracNet:
         )
 
 
-def tile_seconds(peer: NnUNet | FracNet) -> float:
+@dataclass(frozen=True, kw_only=True)
+class KeypointRcnn:
+    name: str = "stock Keypoint R-CNN"
+    task: str = "vertebrae"
+    tile: int = 800
+
+    def tiles(self, _grid: Grid) -> int:
+        """One slice."""
+        return 1
+
+    def network(self) -> nn.Module:
+        """As SpineTK has it. Random weights would find a hundred bodies, so it is held to a lumbar slice's seven."""
+        return keypointrcnn_resnet50_fpn(weights_backbone=None, num_keypoints=6, box_detections_per_img=7)
+
+
+def tile_seconds(peer: NnUNet | FracNet | KeypointRcnn) -> float:
     """The fastest of several passes, so that the peer is warm too."""
-    network, tile = peer.network().eval(), torch.randn(1, 1, *[peer.tile] * 3)
+    shape = (1, 3, peer.tile, peer.tile) if isinstance(peer, KeypointRcnn) else (1, 1, *[peer.tile] * 3)
+    network, tile = peer.network().eval(), torch.rand(shape)
     with torch.inference_mode():
-        return min(timeit.repeat(lambda: network(tile), number=1, repeat=2 * (128 // peer.tile) ** 3))
+        return min(timeit.repeat(lambda: network(tile), number=1, repeat=max(2 * 128**3 // tile.numel(), 2)))
 
 
 PEERS = (
@@ -89,6 +106,7 @@ PEERS = (
     ),
     NnUNet(name="TotalSegmentator fast", channels=(32, 64, 128, 256, 320), classes=118, spacing_mm=3, crop_mm=None),
     FracNet(),
+    KeypointRcnn(),
 )
 
 if __name__ == "__main__":

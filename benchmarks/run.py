@@ -6,6 +6,7 @@ Every measurement runs in a process of its own, one after another, so each has i
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,7 +22,8 @@ from live_server import live_server
 HERE = Path(__file__).resolve().parent
 SCRIPTS = Path(sys.executable).parent
 SAMPLE = HERE.parent / "sample_data" / "studies" / "LIDC-IDRI-0001.nii.gz"
-TASKS = {"ribs": "Ribs", "fractures": "Ribs and fractures"}
+SLICE = SAMPLE.with_name("phantom_slice.png")
+TASKS = {"ribs": "Ribs", "fractures": "Ribs and fractures", "vertebrae": "Ribs and vertebrae"}
 MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
@@ -50,7 +52,7 @@ def call(*command: str | Path) -> tuple[bytes, float]:
 def time_python(scan: Path, out: Path, task: str, runs: int) -> Timing:
     output, peak_gb = call(sys.executable, HERE / "warm.py", scan, out, task, str(runs))
     warm = json.loads(output)
-    return Timing(f"Python, warm ({warm['ribs']} ribs)", warm["seconds"], peak_gb)
+    return Timing(f"Python, warm ({warm['found']})", warm["seconds"], peak_gb)
 
 
 def time_command(scan: Path, out: Path, task: str, runs: int) -> Timing:
@@ -79,19 +81,21 @@ def time_server(scan: Path, out: Path, task: str, runs: int) -> Timing:
 
 def report(timings: list[Timing], peers: list[tuple[str, int, float]]) -> None:
     for name, tiles, seconds in peers:
-        print(f"{name}, network only: {tiles} x {seconds:.3g} s = {tiles * seconds:.1f} s")
+        print(f"{name}, network only: {tiles} x {seconds:.3g} s = {tiles * seconds:.3g} s")
     print("\n| | median s | range s | peak GB |", *(f"times faster than {name} |" for name, _, _ in peers))
     print("|---" * (4 + len(peers)) + "|")
     for timing in timings:
-        middle, spread = median(timing.seconds), f"{min(timing.seconds):.2f}-{max(timing.seconds):.2f}"
+        middle, spread = median(timing.seconds), f"{min(timing.seconds):.3g}-{max(timing.seconds):.3g}"
         ratios = (f"{tiles * seconds / middle:.1f} |" for _, tiles, seconds in peers)
-        print(f"| {timing.name} | {middle:.2f} | {spread} | {timing.peak_gb:.2f} |", *ratios)
+        print(f"| {timing.name} | {middle:.3g} | {spread} | {timing.peak_gb:.2f} |", *ratios)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ct", nargs="?", type=Path, default=SAMPLE, help="a chest CT to resample; default: the sample")
     parser.add_argument("--runs", type=int, default=3, help="timed runs of each kind; default: %(default)s")
+    parser.add_argument("--tasks", nargs="*", choices=TASKS, default=list(TASKS), help="to time on the CT")
+    parser.add_argument("--spines", nargs="*", type=Path, default=[SLICE], help="pictures and MR to time for vertebrae")
     args = parser.parse_args()
     if not args.ct.exists():
         parser.error(f"{args.ct} does not exist; `make samples` fetches the sample")
@@ -104,15 +108,17 @@ def main() -> None:
         scan = out / "studies" / "large.nii.gz"
         scan.parent.mkdir()
         call(sys.executable, HERE / "large_ct.py", args.ct, scan)
-        timings = {
-            task: [way(scan, out, task, args.runs) for way in (time_python, time_command, time_server)]
-            for task in TASKS
-        }
+        jobs = [(TASKS[task], task, scan) for task in args.tasks]
+        jobs += [(f"Vertebrae in {one.name}", "vertebrae", Path(shutil.copy(one, scan.parent))) for one in args.spines]
+        timings = [
+            [way(path, out, task, args.runs) for way in (time_python, time_command, time_server)]
+            for _, task, path in jobs
+        ]
         peers = json.loads(call(sys.executable, HERE / "peers.py", scan)[0])
     print(f"{args.ct.name} at 512 x 512 x 300, on {os.cpu_count()} cores")
-    for task, title in TASKS.items():
+    for (title, task, _), own in zip(jobs, timings, strict=True):
         print(f"\n{title}")
-        report(timings[task], [(name, tiles, seconds) for name, its_task, tiles, seconds in peers if its_task == task])
+        report(own, [(name, tiles, seconds) for name, its_task, tiles, seconds in peers if its_task == task])
 
 
 if __name__ == "__main__":

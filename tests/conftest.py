@@ -12,6 +12,7 @@ from ribvert.fractures.simulation.breaks import fracture
 from ribvert.fractures.simulation.subject import Subject
 from ribvert.imaging.geometry import Grid
 from ribvert.imaging.scan import Scan
+from spine_trials import phantom_landmarks
 
 
 @pytest.fixture(scope="session")
@@ -47,6 +48,16 @@ def spine():
     phantom = spine_phantom(seed=0, wedges={"L2": 0.3})
     phantom.scan.voxels.flags.writeable = phantom.label_map.flags.writeable = False
     return phantom
+
+
+@pytest.fixture(scope="session")
+def spine_picture():
+    """The middle slice of such a column, as 8-bit rows of 0.6 mm pixels, and its landmarks from L1 to S1."""
+    phantom = spine_phantom(seed=1, spacing_mm=(0.9, 0.6, 0.6), wedges={"L2": 0.3})
+    voxels, grid = phantom.scan.voxels, phantom.scan.grid
+    pixels = np.interp(voxels[len(voxels) // 2].T[::-1], (-250, 1000), (0, 255)).astype(np.uint8)
+    pixels.flags.writeable = False
+    return pixels, grid.to_index(phantom_landmarks(phantom))[..., 1:] * (1, -1) + (0, len(pixels) - 1)
 
 
 @pytest.fixture(scope="session")

@@ -58,7 +58,7 @@ def test_the_command_and_the_api_name_the_ribs_of_a_chest(tmp_path, chest, capsy
 
 def test_the_command_and_the_api_box_the_fractures_of_a_chest(tmp_path, broken_chest, capsys):
     scan, truth = broken_chest
-    assert run(saved(scan, tmp_path / "broken.nrrd"), "--out", tmp_path / "out") == 0
+    assert run(saved(scan, tmp_path / "broken.nrrd"), "--out", tmp_path / "out", "--tasks", "fractures") == 0
     output = capsys.readouterr().out
     assert "fracture candidate: rib_left_5" in output
     assert "provisional RibScore 1" in output
@@ -118,7 +118,6 @@ def test_each_dicom_series_gets_a_result_and_warnings_are_printed(tmp_path, dico
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (["--tasks", "ribs,vertebrae"], "no model for vertebrae"),
         (["--fracture-threshold", "50"], "from 0.2 to 1"),
         (["--fracture-threshold", "nan"], "from 0.2 to 1"),
         (["--tasks", "lungs"], "no task called 'lungs'"),
@@ -139,10 +138,10 @@ def test_an_output_folder_that_is_a_file_is_refused(tmp_path, capsys):
 
 
 def test_the_api_refuses_with_an_input_error():
-    with pytest.raises(ribvert.InputError, match="no model for vertebrae"):
-        ribvert.analyze(air(), tasks=["vertebrae"])
+    with pytest.raises(ribvert.InputError, match="no task called 'lungs'"):
+        ribvert.analyze(air(), tasks=["lungs"])
     with pytest.raises(ribvert.InputError, match="is MR"):
-        ribvert.analyze(replace(air(), modality="MR"))
+        ribvert.analyze(replace(air(), modality="MR"), tasks=["ribs", "vertebrae"])
 
 
 def test_help_loads_no_heavy_library():

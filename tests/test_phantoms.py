@@ -71,6 +71,10 @@ def test_the_landmarks_lie_on_the_edge_of_their_body(spine):
 def test_samples_are_images_only_and_existing_files_stay(tmp_path):
     (tmp_path / "phantom_chest.nii.gz").write_text("mine")
     write_samples(tmp_path)
-    assert sorted(file.name for file in tmp_path.iterdir()) == ["phantom_chest.nii.gz", "phantom_spine.nii.gz"]
+    assert sorted(file.name for file in tmp_path.iterdir()) == [
+        "phantom_chest.nii.gz",
+        "phantom_slice.png",
+        "phantom_spine.nii.gz",
+    ]
     assert (tmp_path / "phantom_chest.nii.gz").read_text() == "mine"
     assert read_scan(tmp_path / "phantom_spine.nii.gz").voxels.min() < -900

@@ -50,7 +50,8 @@ def chest(tmp_path_factory):
 def test_wheel_holds_the_weights_and_none_of_the_servers_leavings(wheel):
     with zipfile.ZipFile(wheel) as archive:
         names = set(archive.namelist())
-    assert {f"ribvert/weights/ribs/{name}" for name in ("weights.safetensors", "plan.json", "README.md")} <= names
+    for task in ("ribs", "fractures", "vertebrae"):
+        assert {f"ribvert/weights/{task}/{name}" for name in ("weights.safetensors", "plan.json", "README.md")} <= names
     assert not {name for name in names if name.split("/")[1] in {"bin", "lib", "logs", "model"}}
 
 

@@ -1,4 +1,4 @@
-"""Number the ribs in CT and box their fractures. For research and annotation; not a medical device."""
+"""Number ribs, box their fractures and measure vertebrae. For research and annotation; not a medical device."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -7,17 +7,23 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from ribvert.errors import InputError
 from ribvert.findings import Findings
 from ribvert.fractures.finding import THICKEST_SLICE_MM
-from ribvert.imaging.hounsfield import as_hounsfield
+from ribvert.imaging.geometry import X
+from ribvert.imaging.hounsfield import NotHounsfieldError, as_hounsfield
 from ribvert.imaging.reader import Source, read_scan
+from ribvert.imaging.scan import Scan
+from ribvert.vertebrae.suitability import check_suitable
 
-TASKS = ("ribs", "fractures")
-UNAVAILABLE_TASKS = ("vertebrae",)
+TIME_SHARES = {"ribs": 3, "fractures": 2, "vertebrae": 2}  # in the order in which they run
+TASKS = tuple(TIME_SHARES)
 COARSE_MM = 6.0
 LOWEST_THRESHOLD = 0.2  # below this, nearly every stretch of rib is a candidate
-RIBS_SHARE = 0.6  # of the time, when fractures follow
+CHEST_WIDTH_MM = 200.0  # no sagittal MR of the spine is this wide
+Progress = Callable[[float], None]
 
 
 def analyze(
@@ -25,38 +31,80 @@ def analyze(
     tasks: Iterable[str] | None = None,
     *,
     fracture_threshold: float | None = None,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Findings:
     """Analyse one scan: a file, a DICOM folder or zip, or a SimpleITK or nibabel image.
 
-    With no `tasks`, all of them run. `fracture_threshold` is the lowest score to report, if not the model's own.
-    `progress` is called with the fraction done. Input that cannot be used raises `InputError`.
+    With no `tasks`, all that suit the scan run. `fracture_threshold` is the lowest score to report, if not the
+    model's own. `progress` is called with the fraction done. Input that cannot be used raises `InputError`.
     """
-    chosen, threshold = checked_tasks(tasks), checked_threshold(fracture_threshold)
-    report = progress or (lambda _: None)
-    scan = as_hounsfield(read_scan(path_or_image))
-    if (spacing_mm := scan.grid.spacing_mm.max()) > COARSE_MM:
-        scan = scan.warned(f"Slices {spacing_mm:.3g} mm apart are coarse for ribs, so some may be missed or merged.")
+    asked, threshold = checked_tasks(tasks), checked_threshold(fracture_threshold)
+    scan, chosen = _prepared(read_scan(path_or_image), asked)
+    if "vertebrae" in chosen:
+        check_suitable(scan, is_ct="ribs" in chosen)
+    shares = np.cumsum([0, *(TIME_SHARES[task] for task in chosen)])
 
-    # A refusal need not wait for torch.
-    from ribvert.fractures.pipeline import default_threshold, find_fractures
+    def report(task: str) -> Progress:
+        start, end = (shares[chosen.index(task) :][:2] / shares[-1]).tolist()
+        return lambda done: progress(start + (end - start) * done) if progress else None
+
+    # Each model is imported where it runs, so that a refusal need not wait for torch.
+    findings = Findings(
+        tasks=chosen, scan_id=scan.fingerprint(), grid=scan.grid, units=scan.units, warnings=scan.warnings
+    )
+    if "ribs" in chosen:
+        findings = _with_ribs(findings, scan, report("ribs"))
+    if "fractures" in chosen:
+        findings = _with_fractures(findings, scan, threshold, report("fractures"))
+    if "vertebrae" in chosen:
+        findings = _with_vertebrae(findings, scan)
+    report(chosen[-1])(1.0)
+    return findings
+
+
+def _prepared(scan: Scan, asked: tuple[str, ...] | None) -> tuple[Scan, tuple[str, ...]]:
+    """The scan, in Hounsfield units if it is a CT, and the tasks to run. In a CT the others need the ribs."""
+    try:
+        return as_hounsfield(scan), tuple(task for task in TASKS if task in (asked or TASKS) or task == "ribs")
+    except NotHounsfieldError as refusal:
+        unsure = asked is None and not scan.is_picture and scan.modality in (None, "CT")
+        # A chest CT whose values are spoilt must not pass for an MR and so come back with no ribs.
+        spoilt = scan.modality == "CT" or (refusal.windowed and np.ptp(scan.grid.corners()[:, X]) > CHEST_WIDTH_MM)
+        if asked not in (None, ("vertebrae",)) or (unsure and spoilt):
+            raise
+        return scan.warned(f"Ribs and fractures were not sought. {refusal}") if unsure else scan, ("vertebrae",)
+
+
+def _with_ribs(findings: Findings, scan: Scan, progress: Progress) -> Findings:
     from ribvert.ribs.pipeline import find_ribs
 
-    share = RIBS_SHARE if "fractures" in chosen else 1
-    cage = find_ribs(scan, lambda done: report(share * done))
-    findings = Findings(tasks=chosen, scan_id=scan.fingerprint(), cage=cage, warnings=scan.warnings + cage.warnings)
-    if "fractures" in chosen:
-        threshold = threshold or default_threshold()
-        fractures = find_fractures(scan, cage, lambda done: report(share + (1 - share) * done), threshold=threshold)
-        findings = replace(findings, fractures=fractures, fracture_threshold=threshold)
-        if cage.ribs and round(spacing_mm, 2) > THICKEST_SLICE_MM:
-            warning = (
-                f"Fractures need thinner slices: these are {spacing_mm:.3g} mm apart, and above "
-                f"{THICKEST_SLICE_MM} mm cracks and buckles are often missed."
-            )
-            findings = replace(findings, warnings=(*findings.warnings, warning))
-    report(1.0)
-    return findings
+    if (spacing_mm := scan.grid.spacing_mm.max()) > COARSE_MM:
+        findings = findings.warned(
+            f"Slices {spacing_mm:.3g} mm apart are coarse for ribs, so some may be missed or merged."
+        )
+    cage = find_ribs(scan, progress)
+    return replace(findings, cage=cage).warned(*cage.warnings)
+
+
+def _with_fractures(findings: Findings, scan: Scan, threshold: float | None, progress: Progress) -> Findings:
+    from ribvert.fractures.pipeline import default_threshold, find_fractures
+
+    assert findings.cage
+    threshold = threshold or default_threshold()
+    fractures = find_fractures(scan, findings.cage, progress, threshold=threshold)
+    if findings.ribs and round(spacing_mm := scan.grid.spacing_mm.max(), 2) > THICKEST_SLICE_MM:
+        findings = findings.warned(
+            f"Fractures need thinner slices: these are {spacing_mm:.3g} mm apart, and above "
+            f"{THICKEST_SLICE_MM} mm cracks and buckles are often missed."
+        )
+    return replace(findings, fractures=fractures, fracture_threshold=threshold)
+
+
+def _with_vertebrae(findings: Findings, scan: Scan) -> Findings:
+    from ribvert.vertebrae.pipeline import find_vertebrae
+
+    spine = find_vertebrae(scan, is_ct=findings.cage is not None, ribs=findings.ribs)
+    return replace(findings, spine=spine).warned(*spine.warnings)
 
 
 def checked_threshold(threshold: Any) -> float | None:
@@ -68,15 +116,14 @@ def checked_threshold(threshold: Any) -> float | None:
     return float(threshold)
 
 
-def checked_tasks(tasks: Iterable[str] | None) -> tuple[str, ...]:
-    """The tasks to run, in the order in which they run. Fractures are sought along the ribs, so those always run."""
-    names = TASKS if tasks is None else [tasks] if isinstance(tasks, str) else list(tasks)
-    choice = f"choose from: {', '.join(TASKS)}"
+def checked_tasks(tasks: Iterable[str] | None) -> tuple[str, ...] | None:
+    """The tasks that were asked for, in the order in which they run."""
+    if tasks is None:
+        return None
+    names, choice = [tasks] if isinstance(tasks, str) else list(tasks), f"choose from: {', '.join(TASKS)}"
     for name in names:
-        if name in UNAVAILABLE_TASKS:
-            raise InputError(f"This version of ribvert has no model for {name}; {choice}.")
         if name not in TASKS:
             raise InputError(f"There is no task called {name!r}; {choice}.")
     if not names:
         raise InputError(f"No task was given; {choice}.")
-    return tuple(name for name in TASKS if name in names or name == "ribs")
+    return tuple(name for name in TASKS if name in names)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 from ribvert.fractures.finding import CAVEAT, Fracture
 from ribvert.fractures.summary import ChestWall, segmental_ribs, summarise
-from ribvert.imaging.geometry import Points
+from ribvert.imaging.geometry import Grid, Points
 from ribvert.ribs.cage import Numbering, Rib, RibCage
+from ribvert.vertebrae import finding as vertebrae
+from ribvert.vertebrae.finding import SpineFindings, Vertebra
+from ribvert.vertebrae.landmarks import NAMES, PLACES
 
 FORMAT = 1
 DECIMALS = 2
@@ -20,22 +23,36 @@ def rounded(millimetres: Points) -> Any:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Findings:
-    """Points are LPS millimetres. Nothing is known about a task that is not in `tasks`."""
+    """Points are LPS millimetres, or (column, row) if `units` is "px". Nothing is known of a task not in `tasks`."""
 
     tasks: tuple[str, ...]
     scan_id: str
-    cage: RibCage
+    grid: Grid  # the scan's own
+    units: Literal["mm", "px"] = "mm"
+    cage: RibCage | None = None  # None unless the scan is a CT
     fractures: tuple[Fracture, ...] = ()
     fracture_threshold: float | None = None
+    spine: SpineFindings = field(default_factory=SpineFindings)
     warnings: tuple[str, ...] = ()
+
+    def warned(self, *warnings: str) -> Findings:
+        return replace(self, warnings=self.warnings + warnings)
 
     @property
     def ribs(self) -> tuple[Rib, ...]:
-        return self.cage.ribs
+        return self.cage.ribs if self.cage else ()
 
     @property
     def rib_numbering(self) -> Numbering:
-        return self.cage.numbering
+        return self.cage.numbering if self.cage else "unanchored"
+
+    @property
+    def vertebrae(self) -> tuple[Vertebra, ...]:
+        return self.spine.vertebrae
+
+    @property
+    def lordosis_degrees(self) -> dict[str, float | None]:
+        return self.spine.lordosis_degrees
 
     @property
     def chest_wall(self) -> ChestWall | None:
@@ -49,7 +66,7 @@ class Findings:
             "format": FORMAT,
             "tasks": list(self.tasks),
             "scan_id": self.scan_id,
-            "units": "mm",
+            "units": self.units,
             "warnings": list(self.warnings),
             "rib_numbering": self.rib_numbering,
             "ribs": [
@@ -78,6 +95,32 @@ class Findings:
             ],
             "fracture_search": {"threshold": self.fracture_threshold, "caveat": CAVEAT} if searched else None,
             "chest_wall": wall.to_dict() if wall else None,
-            "vertebrae": [],
-            "lordosis_degrees": {"L1_S1": None, "L1_L5": None},
+            "vertebrae": [_vertebra(one) for one in self.vertebrae],
+            "lordosis_degrees": {name: angle and round(angle, 1) for name, angle in self.lordosis_degrees.items()},
+            "vertebra_search": _vertebra_search(self.spine) if "vertebrae" in self.tasks else None,
         }
+
+
+def _vertebra(one: Vertebra) -> dict[str, Any]:
+    lost = one.deformity
+    return {
+        "level": one.level,
+        "score": round(one.score, 3),
+        "genant_grade": one.genant_grade,
+        "landmarks": dict(zip(NAMES, rounded(one.landmarks), strict=True)),
+        "heights": dict(zip(PLACES, rounded(one.heights), strict=True)),
+        "height_loss": lost and {name: loss and round(loss, 3) for name, loss in lost.losses.items()},
+        "graded_loss": lost and lost.loss,
+        "loss_error": lost and round(lost.error, 3),
+        "shape": lost and lost.shape,
+        "borderline": lost and lost.borderline,
+    }
+
+
+def _vertebra_search(spine: SpineFindings) -> dict[str, Any]:
+    plane = spine.chosen_slice
+    place = plane and {
+        "center": rounded(plane.corners().mean(axis=0)),
+        "normal": plane.directions[:, 0].round(4).tolist(),
+    }
+    return {"slice": place, "caveat": vertebrae.CAVEAT}

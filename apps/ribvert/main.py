@@ -13,7 +13,7 @@ from ribvert.ribs.names import LABELS
 from ribvert.server.datastore import StudiesFolder
 from ribvert.server.harden import harden
 from ribvert.server.sessions import UploadSessions
-from ribvert.server.tasks import FracturesTask, RibsTask, warm_up
+from ribvert.server.tasks import FracturesTask, RibsTask, VertebraeTask, warm_up
 
 
 class RibvertApp(MONAILabelApp):
@@ -23,7 +23,7 @@ class RibvertApp(MONAILabelApp):
             studies=studies,
             conf=conf,
             name="ribvert",
-            description="Numbers ribs and boxes fractures in CT. For research and annotation; not a medical device.",
+            description="Ribs, rib fractures and vertebrae. For research and annotation; not a medical device.",
             version=version("ribvert"),
             labels=list(LABELS),
         )
@@ -32,7 +32,7 @@ class RibvertApp(MONAILabelApp):
         return StudiesFolder(self.studies)
 
     def init_infers(self) -> dict[str, Any]:
-        return {"ribs": RibsTask(), "fractures": FracturesTask()}
+        return {"ribs": RibsTask(), "fractures": FracturesTask(), "vertebrae": VertebraeTask()}
 
     def init_strategies(self) -> dict[str, Any]:
         return {"random": Random(), "first": First()}

@@ -27,8 +27,8 @@ SHARES = {
     "film": 0.12,
     "projected CT": 0.06,
     "CT": 0.12,
-    "thick CT": 0.08,
-    "painted CT": 0.04,
+    "thick CT": 0.07,
+    "painted CT": 0.05,
     "phantom": 0.09,
     "no bodies": 0.04,
     "frontal": 0.02,
@@ -93,7 +93,7 @@ def made_up_lessons(data: Path) -> Lessons:
     for name, (values, has_sacrum, spine) in UNIMAGED.items():
         labels, grid = read_volume(data / f"{name}.nii.gz")
         bodies = spine_ct.landmarks_from_vertebrae(labels, grid, list(values))
-        for _ in range(2):
+        for _ in range(5 if "verse" in name else 2):
             ct = LabelledCt(spine_ct.painted(np.isin(labels, spine), grid, random), bodies, has_sacrum)
             for one in (ct, spine_ct.thickened(ct, random.uniform(2.5, 5), random)):
                 yield from (("painted CT", example) for example in spine_ct.slices(one, random.uniform(-3, 3, 2)))

@@ -93,7 +93,9 @@ def painted(labels: np.ndarray, grid: Grid, random: np.random.Generator) -> Scan
 
     inside, shell = np.clip(5 * solid - 2, 0, 1), np.clip(4 - 4.2 * solid, 0, 1)
     flesh = 40 + 90 * np.tanh(3 * noise(5)) * (ndimage.uniform_filter(solid, 13) < 0.3)
-    density = random.uniform(50, 200) + 35 * noise(1) + shell * (random.uniform(250, 600) + 100 * noise(3))
+    density = (
+        random.uniform(50, 200) + 35 * noise(1) + shell * (random.uniform(150, 450) * (1 + 0.45 * noise(4)).clip(0.15))
+    )
     return Scan(voxels=flesh + inside * (density - flesh) + 20 * noise(0.6), grid=fine)
 
 

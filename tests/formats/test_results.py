@@ -12,7 +12,9 @@ from ribvert.imaging.reader import read_volume
 
 @pytest.fixture
 def findings(chest):
-    return Findings(tasks=("ribs",), scan_id="first", cage=chest.cage, warnings=("Look at this.",))
+    return Findings(
+        tasks=("ribs",), scan_id="first", grid=chest.cage.grid, cage=chest.cage, warnings=("Look at this.",)
+    )
 
 
 def stored(folder):
@@ -35,6 +37,7 @@ def test_a_result_holds_the_findings_and_the_label_map(tmp_path, findings):
         "chest_wall": None,
         "vertebrae": [],
         "lordosis_degrees": {"L1_S1": None, "L1_L5": None},
+        "vertebra_search": None,
     }
     np.testing.assert_allclose(ribs[16].pop("centerline"), findings.ribs[16].centerline, atol=0.006)
     assert ribs[16] == {"name": "rib_right_5", "side": "right", "number": 5}

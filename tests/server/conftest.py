@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from PIL import Image
 from scipy.spatial.transform import Rotation
 
 import fetch
@@ -39,6 +40,7 @@ def studies(tmp_path_factory, small_ct):
     folder.mkdir()
     for name in ["a.nii.gz", "b.nii", "c.nrrd", "d.mha"]:
         sitk.WriteImage(small_ct, folder / name)
+    Image.new("L", (64, 64)).save(folder / "a.jpg")  # a preview, which must not stand in for its scan
     (folder / "broken.nii.gz").write_bytes((folder / "a.nii.gz").read_bytes()[:300])
     (folder / "._a.nii.gz").write_bytes(b"what macOS leaves on a shared disk")
     (folder / ".ribvert" / "sessions" / "interrupted-upload").mkdir(parents=True)
@@ -87,6 +89,16 @@ def boxes_reply(client, broken_chest, tmp_path_factory):
     write_label_map(scan.voxels, scan.grid, folder / "broken.nrrd")
     params = {"result_extension": ".nrrd", "result_dtype": "uint8", **client.info()["models"]["fractures"]["config"]}
     markups, findings = client.infer("fractures", "broken chest", params, file=str(folder / "broken.nrrd"))
+    return Path(shutil.move(markups, folder)), findings
+
+
+@pytest.fixture(scope="session")
+def landmarks_reply(client, spine, tmp_path_factory):
+    """The `vertebrae` model's reply to the plugin's Run button, for the phantom spine."""
+    folder = tmp_path_factory.mktemp("landmarks")
+    write_label_map(spine.scan.voxels, spine.scan.grid, folder / "spine.nii.gz")
+    params = {"result_extension": ".nrrd", "result_dtype": "uint8"}
+    markups, findings = client.infer("vertebrae", "spine", params, file=str(folder / "spine.nii.gz"))
     return Path(shutil.move(markups, folder)), findings
 
 

@@ -55,3 +55,17 @@ def test_fractures_load_as_rois_that_show_their_ribs_name(boxes_reply, broken_ch
 
 def test_a_reply_with_no_candidates_loads(client):
     assert [roi["label"] for roi in loaded_rois(client.infer("fractures", "a", {})[0])] == ["task:fractures"]
+
+
+def test_landmarks_load_as_rois_that_keep_their_names(landmarks_reply):
+    markups, findings = landmarks_reply
+    *rois, marker = loaded_rois(markups)
+    points = {
+        f"landmark:{one['level']}:{name}": at for one in findings["vertebrae"] for name, at in one["landmarks"].items()
+    }
+    assert [roi["label"] for roi in rois] == list(points)
+    np.testing.assert_allclose(
+        [roi["centre_ras"] for roi in rois], np.array(list(points.values())) * (-1, -1, 1), atol=0.01
+    )
+    assert all(roi["visible"] and 2 < roi["extent"][0] < 6 for roi in rois)
+    assert marker["label"] == "task:vertebrae"

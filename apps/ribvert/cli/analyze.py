@@ -9,16 +9,16 @@ from ribvert.errors import InputError
 
 
 def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
-    parser = subparsers.add_parser("analyze", help="number the ribs in scans, and box their fractures")
+    parser = subparsers.add_parser("analyze", help="number ribs, box their fractures and measure vertebrae")
     parser.add_argument(
         "scans",
         type=Path,
         nargs="+",
         metavar="SCAN",
-        help="a .nii.gz, .nii, .nrrd or .mha file, or a DICOM folder or zip",
+        help="a .nii.gz, .nii, .nrrd, .mha, PNG, JPEG or TIFF file, or a DICOM file, folder or zip",
     )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets one folder for each scan")
-    parser.add_argument("--tasks", type=_names, help="separated by commas; default: ribs,fractures")
+    parser.add_argument("--tasks", type=_names, help="of ribs,fractures,vertebrae; default: all that suit the scan")
     parser.add_argument(
         "--fracture-threshold", type=float, metavar="SCORE", help="the lowest score to report; default: the model's own"
     )

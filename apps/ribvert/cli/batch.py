@@ -14,6 +14,7 @@ from ribvert.findings import Findings
 from ribvert.formats.results import ResultsFolder
 from ribvert.fractures.finding import CAVEAT
 from ribvert.imaging.reader import Source, list_scans
+from ribvert.vertebrae import finding as vertebrae
 
 BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
 NUMBERING = {
@@ -44,7 +45,7 @@ def analyze_all(paths: Sequence[Path], out: Path, tasks: Sequence[str] | None, t
     return not failures
 
 
-def _with_progress(source: Source, tasks: Sequence[str], threshold: float | None, title: str) -> Findings:
+def _with_progress(source: Source, tasks: Sequence[str] | None, threshold: float | None, title: str) -> Findings:
     with tqdm(total=100, desc=title, bar_format=BAR, leave=False, disable=None) as bar:
         return analyze(
             source, tasks, fracture_threshold=threshold, progress=lambda done: bar.update(int(100 * done) - bar.n)
@@ -54,7 +55,12 @@ def _with_progress(source: Source, tasks: Sequence[str], threshold: float | None
 def _summarise(folder: Path, findings: Findings) -> None:
     count = len(findings.ribs)
     found = f"{count} rib{'s' * (count > 1)}, {NUMBERING[findings.rib_numbering]}" if count else "no ribs"
-    lines = [f"{folder}: {found}", *_fracture_lines(findings), *(f"  warning: {one}" for one in findings.warnings)]
+    lines = [
+        f"{folder}: {found}" if findings.cage else f"{folder}:",
+        *_fracture_lines(findings),
+        *_vertebra_lines(findings),
+    ]
+    lines += [f"  warning: {one}" for one in findings.warnings]
     # A name that the terminal cannot show must not fail a scan that succeeded.
     encoding = sys.stdout.encoding or "utf-8"
     print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding), flush=True)
@@ -68,6 +74,19 @@ def _fracture_lines(findings: Findings) -> Iterator[str]:
     score = f"provisional RibScore {'at least ' * wall.lower_bound}{wall.ribscore}"
     summary = score if findings.fractures else "no candidates above the threshold"
     yield f"  fractures: {summary}. {CAVEAT}"
+
+
+def _vertebra_lines(findings: Findings) -> Iterator[str]:
+    if not findings.vertebrae:
+        return
+    for count, one in enumerate(findings.vertebrae, start=1):
+        if one.genant_grade:
+            yield f"  vertebral deformity: {one.level or f'body {count}'}, {one.deformity}"
+    levels = [one.level for one in findings.vertebrae if one.level]
+    parts = [f"{len(findings.vertebrae)} measured", f"{levels[0]} to {levels[-1]}" if levels else "not named"]
+    angles = findings.lordosis_degrees.items()
+    parts += [f"lordosis {name.replace('_', '-')} {angle:.0f} degrees" for name, angle in angles if angle is not None]
+    yield f"  vertebrae: {', '.join(parts)}. {vertebrae.CAVEAT}"
 
 
 @contextmanager

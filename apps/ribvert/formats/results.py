@@ -7,11 +7,12 @@ from pathlib import Path
 
 from ribvert.findings import Findings
 from ribvert.formats.label_map import write_label_map
-from ribvert.formats.markups import write_fracture_markups
+from ribvert.formats.markups import write_fracture_markups, write_vertebra_markups
 
 FINDINGS = "findings.json"
 RIBS = "ribs.nii.gz"
 FRACTURES = "fractures.mrk.json"
+VERTEBRAE = "vertebrae.mrk.json"
 
 
 class ResultsFolder:
@@ -30,12 +31,15 @@ class ResultsFolder:
         with tempfile.TemporaryDirectory(prefix=".", dir=self._root) as scratch:
             draft = Path(scratch, "draft")
             draft.mkdir()
-            write_label_map(findings.cage.label_map, findings.cage.grid, draft / RIBS)
+            if findings.cage:
+                write_label_map(findings.cage.label_map, findings.cage.grid, draft / RIBS)
             if "fractures" in findings.tasks:
                 write_fracture_markups(findings.fractures, draft / FRACTURES)
+            if "vertebrae" in findings.tasks:
+                write_vertebra_markups(findings, draft / VERTEBRAE)
             (draft / FINDINGS).write_text(json.dumps(findings.to_dict(), allow_nan=False) + "\n", encoding="utf-8")
             if folder.exists():
-                for file in filter(Path.exists, map(draft.joinpath, (RIBS, FRACTURES, FINDINGS))):
+                for file in filter(Path.exists, map(draft.joinpath, (RIBS, FRACTURES, VERTEBRAE, FINDINGS))):
                     file.replace(folder / file.name)
             else:
                 draft.rename(folder)

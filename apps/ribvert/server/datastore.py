@@ -18,7 +18,7 @@ from ribvert.atomic import replacing
 from ribvert.errors import InputError
 from ribvert.imaging.geometry import Grid
 from ribvert.imaging.itk import to_itk
-from ribvert.imaging.reader import READERS, read_scan, read_volume
+from ribvert.imaging.reader import READERS, VOLUME_READERS, read_scan, read_volume
 
 EXTENSIONS = tuple(READERS)
 OWN_FOLDER = ".ribvert"
@@ -97,9 +97,12 @@ class StudiesFolder(LocalDatastore):
         return added
 
     def _list_files(self, path: str, _patterns: list[str]) -> dict[str, str]:
-        """Hidden files, such as the `._` companions that macOS writes, are not scans."""
-        names = sorted(file.name for file in Path(path).iterdir())
-        return {name: name for name in names if extension_of(name) and not name.startswith(".")}
+        """Hidden files, such as the `._` companions that macOS writes, are not scans. Nor is a volume's preview."""
+        names = sorted(file.name for file in Path(path).iterdir() if extension_of(file.name) and file.name[0] != ".")
+        volumes = {self._to_id(name)[0] for name in names if extension_of(name) in VOLUME_READERS}
+        return {
+            name: name for name in names if extension_of(name) in VOLUME_READERS or self._to_id(name)[0] not in volumes
+        }
 
     def _to_id(self, file: str) -> tuple[str, str]:
         """The id and the extension as it is spelt, in any case."""

@@ -86,7 +86,8 @@ def save_label(label: UploadFile, scratch: Scratch, image: str, tag: str = "", p
     _stored_scan(image)
     if str(label.filename).lower().endswith(".json"):
         raise InputError(
-            "This version does not store boxes: keep them with Slicer's Save. To submit ribs, select the ribs model."
+            "This version does not store boxes or landmarks: keep them with Slicer's Save. "
+            "To submit ribs, select the ribs model."
         )
     info = _only(params, "client_id", "label_info")
     label_id = app_instance().datastore().save_label(image, _receive(label, scratch), tag or "final", info)

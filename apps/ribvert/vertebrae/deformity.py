@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ribvert.imaging.geometry import Points
-from ribvert.vertebrae.landmarks import axes, centre, depth
+from ribvert.vertebrae.landmarks import axes, centre, depth, heights
 
 Shape = Literal["wedge", "biconcave", "crush"]
 # Of the full loss, the lowest and highest share that the front, middle and back of the body take.
@@ -48,6 +48,12 @@ class Collapse:
     def source(self, points: Points) -> Points:
         """Where points of the deformed picture came from."""
         return self._warp(points, forwards=False)
+
+    def within(self, points: Points) -> Points:
+        """1 inside the body as it was, falling softly to 0 at its outline."""
+        half_sizes = np.array([depth(self.landmarks), heights(self.landmarks).mean()]) / 2
+        squares = np.square((points - centre(self.landmarks)) @ axes(self.landmarks).T / half_sizes).sum(axis=-1)
+        return np.asarray((2.5 - 1.6 * squares).clip(0, 1))
 
     def _warp(self, points: Points, forwards: bool) -> Points:
         frame, half = axes(self.landmarks) * 2 / depth(self.landmarks), depth(self.landmarks) / 2

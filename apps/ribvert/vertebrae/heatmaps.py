@@ -50,6 +50,12 @@ def peaks(maps: Tensor) -> Tensor:
     return place
 
 
+def vertical_spread(maps: Tensor, places: Tensor) -> Tensor:
+    """How far up or down from its place each map's mass lies, in bins, beyond what a sure map has."""
+    rows, gaps = maps.sum(dim=-1), torch.arange(maps.shape[-1]) - places[..., 1:]
+    return ((rows * gaps**2).sum(dim=-1) / (rows.sum(dim=-1) + 1e-20) - TARGET_BINS**2).clamp(min=0).sqrt()
+
+
 def distinct_peaks(maps: Tensor, count: int) -> Tensor:
     """(..., count, 2): the highest peaks of each map."""
     found = []

@@ -75,8 +75,8 @@ class VertebraModel:
         ]
 
     @torch.inference_mode()
-    def measure(self, close_ups: Tensor, rough: Points) -> Points:
-        """The landmarks of the body in each close-up, from its rough ones. It is also measured mirrored."""
+    def measure(self, close_ups: Tensor, rough: Points) -> tuple[Points, NDArray[np.float64]]:
+        """From the rough landmarks in each close-up to exact ones, and the spread of each along the spine."""
         side, count = close_ups.shape[-1], len(close_ups)
         pictures = torch.cat([close_ups, close_ups.flip(-1)]).to(self.device)
         around = boxes(np.concatenate([rough, rough * (-1, 1) + (side - 1, 0)]))
@@ -89,9 +89,11 @@ class VertebraModel:
         # The column has settled which way is front, so a corner may come from either corner's map, near its place.
         size, maps = maps.shape[-1], maps + maps[:, [2, 1, 0, 5, 4, 3]]
         expected = heatmaps.to_bins(torch.from_numpy(rough).float(), regions[:count], size)
-        near = heatmaps.peaks((maps[:count] + maps[count:]) * heatmaps.around(expected, size, EXPECTED_BINS, 2))
-        both, _ = heatmaps.centre_of_peak(maps, near.repeat(2, 1, 1))
-        return heatmaps.to_pixels((both[:count] + both[count:]) / 2, regions[:count], size).double().numpy()
+        likely = (maps[:count] + maps[count:]) * heatmaps.around(expected, size, EXPECTED_BINS, 2)
+        both, _ = heatmaps.centre_of_peak(maps, heatmaps.peaks(likely).repeat(2, 1, 1))
+        bins, regions = (both[:count] + both[count:]) / 2, regions[:count]
+        spreads = heatmaps.vertical_spread(likely, bins) * (regions[:, 2:3] - regions[:, :1]) / size
+        return heatmaps.to_pixels(bins, regions, size).double().numpy(), spreads.double().numpy()
 
 
 def _distinct(proposed: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:

@@ -29,8 +29,15 @@ class Deformity:
         return {"wedge": self.wedge, "biconcave": self.biconcave, "crush": self.crush}
 
     @property
-    def loss(self) -> float:
+    def largest(self) -> float:
         return round(max(loss for loss in self.losses.values() if loss is not None), 3)
+
+    @property
+    def loss(self) -> float:
+        """What is graded. A deformed body's own back wall may have sunk too, and would hide part of the loss."""
+        if self.largest < MILD:
+            return self.largest
+        return round(1 - (1 - max(self.wedge, self.biconcave, 0)) * (1 - max(self.crush or 0, 0)), 3)
 
     @property
     def grade(self) -> int:
@@ -43,7 +50,8 @@ class Deformity:
     @property
     def borderline(self) -> bool:
         """Whether the measuring error could change the grade."""
-        return any(abs(self.loss - boundary) <= self.error for boundary in (MILD, MODERATE, SEVERE))
+        gaps = (self.largest - MILD, self.loss - MODERATE, self.loss - SEVERE)
+        return min(map(abs, gaps)) <= self.error
 
     def __str__(self) -> str:
         doubt = ", within measuring error of another grade" * self.borderline

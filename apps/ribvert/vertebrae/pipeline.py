@@ -4,17 +4,17 @@ import functools
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ribvert.imaging.geometry import Points
+from ribvert.imaging.padding import trimmed
 from ribvert.imaging.picture import finite, in_own_units
 from ribvert.imaging.scan import Scan
 from ribvert.learning.store import SHIPPED
 from ribvert.ribs.cage import Rib
+from ribvert.vertebrae.edges import landmarks_in_view
 from ribvert.vertebrae.finding import SpineFindings, Vertebra
 from ribvert.vertebrae.in_picture import find_in_picture
 from ribvert.vertebrae.in_volume import find_in_volume
-from ribvert.vertebrae.landmarks import axes, depth
+from ribvert.vertebrae.landmarks import axes
 from ribvert.vertebrae.levels import name_levels, places
 from ribvert.vertebrae.measuring import Measured
 from ribvert.vertebrae.model import VertebraModel
@@ -22,7 +22,6 @@ from ribvert.vertebrae.morphometry import deformity, lordosis_degrees
 from ribvert.vertebrae.scaling import display_limits
 
 NOTHING = SpineFindings(warnings=("No vertebral bodies were found; they need a sagittal or lateral view.",))
-OVERHANG = 0.02  # how far a whole body's landmark may be placed past the scan's edge, in body depths
 
 
 @functools.cache
@@ -34,14 +33,14 @@ def find_vertebrae(
     scan: Scan, *, is_ct: bool = False, ribs: Sequence[Rib] = (), model: VertebraModel | None = None
 ) -> SpineFindings:
     """`is_ct` says that the values are Hounsfield units. Numbered `ribs` name the bodies that carry them."""
-    model, scan = model or shipped_model(), in_own_units(finite(scan))
+    model, scan = model or shipped_model(), trimmed(in_own_units(finite(scan)))
     limits = display_limits(scan, is_ct)
     found = find_in_picture(scan, limits, model) if scan.is_picture else find_in_volume(scan, limits, is_ct, model)
-    return _described(found, scan, ribs) if found and found.scores else NOTHING
+    return _described(found, scan, is_ct, ribs) if found and found.scores else NOTHING
 
 
-def _described(found: Measured, scan: Scan, ribs: Sequence[Rib]) -> SpineFindings:
-    bodies, in_view = found.landmarks, _in_view(found.landmarks, scan)
+def _described(found: Measured, scan: Scan, is_ct: bool, ribs: Sequence[Rib]) -> SpineFindings:
+    bodies, in_view = found.landmarks, landmarks_in_view(found.landmarks, scan, is_ct)
     levels, warnings = name_levels(bodies, found.ends_in_sacrum, ribs)
     place, whole = places(bodies), np.flatnonzero(in_view.all(axis=1))
     graded = {place[at]: bodies[at] for at in whole if levels[at] != "S1"}
@@ -66,8 +65,3 @@ def _described(found: Measured, scan: Scan, ribs: Sequence[Rib]) -> SpineFinding
         chosen_slice=found.chosen_slice,
         warnings=tuple(warnings),
     )
-
-
-def _in_view(bodies: Points, scan: Scan) -> NDArray[np.bool_]:
-    """Whether each landmark lies in the scan."""
-    return scan.grid.depth_mm(bodies) > -OVERHANG * depth(bodies)[:, None]

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from ribvert.imaging.geometry import Points
 from ribvert.vertebrae import closeup
-from ribvert.vertebrae.contrast import restyled
+from ribvert.vertebrae.contrast import injured, restyled
 from ribvert.vertebrae.deformity import SHARES, Collapse
 from ribvert.vertebrae.examples import Example, from_layers
 from ribvert.vertebrae.landmarks import boxes, centre
@@ -82,10 +82,13 @@ class Views:
     def _view(
         self, collapses: list[Collapse], landmarks: Points, middle: Points, steps: Points, shape: tuple[int, ...]
     ) -> Example:
-        places = closeup.pixel_places(middle, steps, shape)
+        places, broken = closeup.pixel_places(middle, steps, shape), np.zeros(shape)
         for collapse in reversed(collapses):
             places = collapse.source(places)
+            broken = np.maximum(broken, collapse.within(places))
         seen = from_layers(values_at(self.layers, places))
+        if collapses and self.random.random() < 0.6:
+            seen["pixels"] = injured(seen["pixels"], torch.from_numpy(broken).float(), self.random)
         return replace(
             self.example,
             pixels=restyled(seen["pixels"], self.example.modality, self.random),

@@ -1,0 +1,32 @@
+"""Cutting off the blank planes with which a scan was padded, so that its edge is where its anatomy ends."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ribvert.imaging.geometry import as_box
+from ribvert.imaging.scan import Scan
+
+SAMPLES_PER_AXIS = 48
+BLANK = 0.97  # the share of a plane that has one value
+BLANK_SPREAD = 0.004  # of the scan's range: JPEG and interpolation leave a border nearly even
+
+
+def trimmed(scan: Scan) -> Scan:
+    """The part between the first and last planes that show anything. A scan with none stays whole."""
+    spans = [_span(np.moveaxis(scan.voxels, axis, 0)) for axis in range(3)]
+    box = as_box(*zip(*spans, strict=True))
+    return replace(scan, voxels=scan.voxels[box], grid=scan.grid.cropped(box))
+
+
+def _span(planes: NDArray[Any]) -> tuple[int, int]:
+    first, second = (
+        np.linspace(0, size - 1, min(size, SAMPLES_PER_AXIS)).round().astype(int) for size in planes.shape[1:]
+    )
+    values = planes[:, first[:, None], second].reshape(len(planes), -1).astype(np.float32)
+    low, high = values.min(), values.max()
+    even = np.abs(values - np.median(values, axis=1, keepdims=True)) <= BLANK_SPREAD * (high - low)
+    shown = np.flatnonzero(even.mean(axis=1) < BLANK)
+    return (int(shown[0]), int(shown[-1]) + 1) if len(shown) > 1 else (0, len(planes))
