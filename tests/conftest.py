@@ -53,7 +53,7 @@ def spine():
 @pytest.fixture(scope="session")
 def spine_picture():
     """The middle slice of such a column, as 8-bit rows of 0.6 mm pixels, and its landmarks from L1 to S1."""
-    phantom = spine_phantom(seed=1, spacing_mm=(0.9, 0.6, 0.6), wedges={"L2": 0.3})
+    phantom = spine_phantom(seed=0, spacing_mm=(0.9, 0.6, 0.6), wedges={"L2": 0.3})
     voxels, grid = phantom.scan.voxels, phantom.scan.grid
     pixels = np.interp(voxels[len(voxels) // 2].T[::-1], (-250, 1000), (0, 255)).astype(np.uint8)
     pixels.flags.writeable = False

@@ -86,20 +86,22 @@ def deformities(job: Job) -> None:
                 match_bodies(dict(zip(spine_mr.LEVELS[:5], bodies, strict=False)), found, 0.5)
             ):
                 lost = match.found and match.found.deformity
-                rows.append((true_loss(bodies, index), lost.loss if lost else 0, index == at, bool(lost)))
-    true, measured, warped, found = np.array(rows).T
+                rows.append((true_loss(bodies, index), index == at, *((lost.loss, lost.error) if lost else (0, 0))))
+    true, warped, measured, doubt = np.array(rows).T
+    found = doubt > 0
     for title, own in (("warped bodies", warped > 0), ("all bodies", warped >= 0)):
         lost, whole = measured[own & (true >= MODERATE)], measured[own & (true < MODERATE)]
         area, slope = (
             mannwhitneyu(lost, whole).statistic / len(lost) / len(whole),
             np.polyfit(true[own], measured[own], 1)[0],
         )
-        spread = np.std((measured - true)[own & (found > 0)])
+        spread = np.std((measured - true)[own & found])
         print(
             f"Simulated deformities, {own.sum()} {title} ({len(lost)} at 25% or more, {int(found[own].sum())} found):",
             end=" ",
         )
-        print(f"AUC {area:.3f}, slope {slope:.3f}, spread of the error {spread:.3f}")
+        print(f"AUC {area:.3f}, slope {slope:.3f}, spread of the error {spread:.3f},", end=" ")
+        print(f"within loss_error {np.mean((np.abs(measured - true) <= doubt)[own]):.0%}")
 
 
 def ct(job: Job) -> None:

@@ -20,10 +20,10 @@ from spine_ct import LabelledCt
 from spine_trials import phantom_landmarks
 
 SHARES = {
-    "MR": 0.25,
-    "simulated MR": 0.07,
+    "MR": 0.23,
+    "simulated MR": 0.05,
     "SPIDER": 0.06,
-    "film-like MR": 0.05,
+    "film-like MR": 0.09,
     "film": 0.12,
     "projected CT": 0.06,
     "CT": 0.12,

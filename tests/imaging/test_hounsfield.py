@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ribvert.errors import InputError
-from ribvert.imaging.hounsfield import NotHounsfieldError, as_hounsfield
+from ribvert.imaging.hounsfield import NotHounsfieldError, as_hounsfield, is_ct_slice
 from ribvert.imaging.reader import read_scan
 
 
@@ -95,6 +95,18 @@ def test_real_mr_is_refused_at_any_scale(shared_data):
     for voxels in [unit * top for top in np.geomspace(1, 60_000, 60)] + [unit * 4096 - 1000]:
         with pytest.raises(InputError, match="not in Hounsfield units"):
             as_hounsfield(replace(mr, voxels=voxels))
+
+
+def test_mr_scaled_to_start_at_air_is_not_ct(shared_data):
+    for path in sorted((shared_data / "spine-mr" / "spider").glob("*.jpg")):
+        picture = read_scan(path)
+        assert not is_ct_slice(replace(picture, voxels=picture.voxels / 255 * 4096 - 1000)), path.name
+
+
+def test_a_lone_slice_of_ct_is_known(spine):
+    plane = spine.scan.voxels[len(spine.scan.voxels) // 2, :, :, None]
+    assert is_ct_slice(replace(spine.scan, voxels=plane, modality=None))
+    assert not is_ct_slice(replace(spine.scan, voxels=plane, modality="MR"))
 
 
 @pytest.mark.parametrize("name", ["chest-ct/example_ct_sm", "chest-ct/TCGA-BC-A3KF", "spine-ct/images/verse012"])

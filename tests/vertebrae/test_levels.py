@@ -46,6 +46,12 @@ def test_no_count_passes_a_long_gap(column):
     assert name_levels(column(0, 1, 5, 6), True, [])[0] == [None, None, "L5", "S1"]
 
 
+def test_a_false_sacrum_does_not_override_the_ribs(column):
+    levels, (warning,) = name_levels(column(*range(4)), True, ribs_on({0: 11, 1: 12}))
+    assert levels == ["T11", "T12", "L1", "L2"]
+    assert "ribs alone" in warning
+
+
 def test_a_collapsed_body_leaves_no_gap(body):
     bodies = np.array([body(0), body(-28, heights=(8, 7, 14)), body(-56)])
     assert name_levels(bodies, True, []) == (["L4", "L5", "S1"], [])

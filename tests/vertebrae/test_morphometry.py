@@ -32,6 +32,12 @@ def test_a_crush_shows_only_against_the_neighbours(body):
     assert (lost.crush, lost.shape, lost.grade) == (pytest.approx(0.5), "crush", 3)
 
 
+def test_the_short_back_wall_of_a_normal_l5_is_no_crush(body):
+    l4 = [body(heights=(29, 26, 28))]
+    assert deformity(body(heights=(29, 24, 20)), l4).grade == 0
+    assert deformity(body(heights=(19, 16, 14)), l4).shape == "crush"
+
+
 def test_a_sunken_back_wall_hides_no_loss_but_makes_no_normal_body_deformed(body):
     neighbours = [body(heights=(30, 30, 30))] * 2
     broken, normal = (deformity(body(heights=own), neighbours) for own in ((17.1, 18, 24), (22.5, 23, 26)))
@@ -39,10 +45,11 @@ def test_a_sunken_back_wall_hides_no_loss_but_makes_no_normal_body_deformed(body
     assert (normal.loss, normal.grade) == (0.135, 0)
 
 
-def test_thick_slices_widen_the_doubt(body):
+def test_thick_slices_and_wide_heatmaps_widen_the_doubt(body):
     thoracic = body(heights=(15.5, 17, 18))
     assert not deformity(thoracic, [], thickness=1).borderline
-    assert deformity(thoracic, [], thickness=5).borderline
+    assert deformity(thoracic, [], thickness=6).borderline
+    assert deformity(thoracic, [], height_errors=(1, 0.5, 1)).borderline
 
 
 @quick

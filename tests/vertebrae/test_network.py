@@ -42,6 +42,12 @@ def test_the_loss_is_least_at_the_exact_place():
     assert exact[1] < 1e-4 < 0.2 < off[1]
 
 
+def test_a_wide_peak_does_not_hide_its_error():
+    region, point = torch.tensor([[0.0, 0, 56, 56]]), torch.tensor([[[28.0, 28]]])
+    logits = heatmaps.around(heatmaps.to_bins(point + 2, region, 56), 56, 5, 2).log()
+    assert heatmaps.landmark_losses(logits, point, region)[1] > 1.5
+
+
 def test_an_unlabelled_body_is_not_taught_as_background():
     network, unknown = LandmarkNet(PRESETS["compact"]), torch.zeros(100, 100, dtype=torch.bool)
     unknown[:40] = True

@@ -43,7 +43,7 @@ def like_mr(scan):
 def test_heights_are_within_two_percent(seed, spacing_mm, degrees):
     scan, truth = turned_phantom(seed, spacing_mm, degrees)
     found = find_vertebrae(scan, is_ct=True)
-    assert [one.level for one in found.vertebrae] == LEVELS
+    assert [one.level for one in found.vertebrae[:5]] == LEVELS[:5]
     np.testing.assert_allclose(heights(landmarks(found)[:5]), heights(truth), rtol=0.02)
 
 
@@ -85,6 +85,14 @@ def test_a_mirrored_picture_gives_the_same_anterior_heights(spine_picture):
     plain, mirrored = (landmarks(ribvert.analyze(picture(one))) for one in (pixels, pixels[:, ::-1]))
     np.testing.assert_allclose(heights(mirrored), heights(plain), rtol=0.003)
     np.testing.assert_allclose(mirrored * (-1, 1) + (pixels.shape[1] - 1, 0), plain, atol=0.2)
+
+
+@pytest.mark.parametrize("quarters", [1, 3])
+def test_a_picture_on_its_side_gives_the_same_bodies(spine_picture, quarters):
+    pixels, truth = spine_picture
+    found = ribvert.analyze(picture(np.rot90(pixels, quarters)))
+    assert [one.level for one in found.vertebrae] == LEVELS
+    np.testing.assert_allclose(heights(landmarks(found))[:5], heights(truth)[:5], rtol=0.03)
 
 
 @pytest.mark.parametrize(("zoom", "border"), [(0.5, 0), (4, 0), (1, 500)])

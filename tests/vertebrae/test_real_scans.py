@@ -1,5 +1,7 @@
 """The shipped weights on patients that they never trained on."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -9,7 +11,7 @@ import spine_mr
 from lessons import TEST_FILMS
 from model_labels import read_labels
 from ribvert.evaluation.vertebrae import height_errors, match_bodies
-from ribvert.imaging.reader import read_volume
+from ribvert.imaging.reader import read_scan, read_volume
 from ribvert.vertebrae.landmarks import centre
 from scans import TEST, read_ct
 
@@ -20,12 +22,13 @@ def test_no_test_scan_has_a_training_label():
 
 def test_mr(shared_data):
     matches = []
-    for patient in spine_mr.patients(shared_data)["test"][:20]:
+    for patient in spine_mr.patients(shared_data)["test"]:
         truth = dict(zip(spine_mr.LEVELS, spine_mr.true_landmarks(shared_data, patient), strict=True))
         for path in spine_mr.slices(shared_data, patient):
             matches += match_bodies(truth, ribvert.analyze(path).vertebrae)
-    assert np.mean([one.named for one in matches]) > 0.94
-    assert np.abs(height_errors(matches)).mean() < 0.05
+    assert np.mean([one.found is not None for one in matches]) >= 0.98
+    assert np.mean([one.named for one in matches]) >= 0.97
+    assert np.abs(height_errors(matches)).mean() <= 0.045
 
 
 def test_a_real_fracture_is_graded_and_no_other_body(shared_data):
@@ -43,6 +46,15 @@ def test_a_real_fracture_is_graded_and_no_other_body(shared_data):
 def test_a_chest_has_its_thoracic_levels_in_order(shared_data, name):
     levels = [one.level for one in ribvert.analyze(read_ct(shared_data, name), tasks=["vertebrae"]).vertebrae]
     assert " ".join(f"T{number}" for number in range(2, 12)) in " ".join(map(str, levels))
+
+
+@pytest.mark.parametrize("count", [3, 4, 5, 9])
+def test_a_slab_of_few_slices_loses_no_body(shared_data, count):
+    scan = read_scan(shared_data / "spine-mr" / "t2_lumbar.nii.gz")
+    box = (slice(19 - 2 * count, 19 + 2 * count), *(slice(0, size) for size in scan.grid.shape[1:]))
+    voxels = scan.voxels[box].reshape(count, 4, *scan.grid.shape[1:]).mean(axis=1)
+    slab = replace(scan, voxels=voxels, grid=scan.grid.cropped(box).coarsened((4, 1, 1)))
+    assert len(ribvert.analyze(slab).vertebrae) >= 6
 
 
 def test_a_3d_mr_with_no_sacrum_has_heights_and_no_levels(shared_data):

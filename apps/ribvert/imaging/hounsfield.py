@@ -35,11 +35,7 @@ def as_hounsfield(scan: Scan) -> Scan:
     if scan.modality not in (None, "CT"):
         kind = {"MR": "MR", "PT": "PET"}.get(str(scan.modality), "not CT")
         raise NotHounsfieldError(f"The scan is {kind}, and ribs are found only in CT.")
-    steps = tuple(slice(None, None, max(size // SAMPLES_PER_AXIS, 1)) for size in scan.voxels.shape)
-    sample: NDArray[Any] = scan.voxels[steps].ravel(order="K")
-    wrapped = bool(np.mean(sample >= WRAPPED_FROM) > RARE)
-    values = _as_numbers(sample, wrapped)
-    offset = _offset(values[values > PADDING_BELOW_HU], stated_ct=scan.modality == "CT")
+    wrapped, offset = _storage(scan)
     if scan.voxels.dtype == np.int16 and not wrapped and not offset:
         return scan
 
@@ -50,6 +46,23 @@ def as_hounsfield(scan: Scan) -> Scan:
     return (
         scan.warned(f"The scan has air at 0, so {-offset} was subtracted to get Hounsfield units.") if offset else scan
     )
+
+
+def is_ct_slice(picture: Scan) -> bool:
+    """Whether a picture's values are Hounsfield units as they stand."""
+    try:
+        return picture.modality in (None, "CT") and _storage(picture) == (False, 0)
+    except NotHounsfieldError:
+        return False
+
+
+def _storage(scan: Scan) -> tuple[bool, int]:
+    """Whether negative values have wrapped round, and the offset."""
+    steps = tuple(slice(None, None, max(size // SAMPLES_PER_AXIS, 1)) for size in scan.voxels.shape)
+    sample: NDArray[Any] = scan.voxels[steps].ravel(order="K")
+    wrapped = bool(np.mean(sample >= WRAPPED_FROM) > RARE)
+    values = _as_numbers(sample, wrapped)
+    return wrapped, _offset(values[values > PADDING_BELOW_HU], stated_ct=scan.modality == "CT")
 
 
 def _as_numbers(stored: NDArray[Any], wrapped: bool) -> NDArray[np.float32]:
@@ -80,7 +93,9 @@ def _offset(values: NDArray[np.float32], stated_ct: bool) -> int:
             windowed=True,
         )
     if air > RARE:
-        if stated_ct or _soft_share(values[values < 200]) > 0.6:  # a tight field can be mostly bone and contrast
+        # A tight field can be mostly bone and contrast. MR that is scaled to start at -1000 has no gap below fat.
+        gap = _share(values, -175, 125) > 3 * _share(values, -600, -300)
+        if stated_ct or (gap and _soft_share(values[values < 200]) > 0.6):
             return 0
     elif _share(values, -200, -40) > 0.03 and _soft_share(values) > 0.5:  # cropped to the inside of the body
         return 0

@@ -40,7 +40,14 @@ class Track:
 
     @property
     def sacral(self) -> float:
-        return float(np.average([one.sacral for one in self.seen.values()], weights=self.weights))
+        """Slices through the middle of the body count most, as its sides look alike at every level."""
+        near = np.exp(-0.5 * np.square(np.subtract(list(self.seen), self.middle))) + 1e-6
+        return float(np.average([one.sacral for one in self.seen.values()], weights=self.weights * near))
+
+    @property
+    def middle(self) -> float:
+        """As an index of the pictures."""
+        return float(np.average(list(self.seen), weights=self.weights))
 
     @property
     def weights(self) -> NDArray[np.float64]:
@@ -52,6 +59,7 @@ class Column:
     tracks: list[Track]
     landmarks: Points  # rough, in the pictures' pixels
     ends_in_sacrum: bool
+    evidence: float  # log odds, to compare with other readings of the same picture
 
 
 def _likeliest(sighting: Sighting) -> Points:
@@ -90,8 +98,7 @@ def chain(tracks: Sequence[Track]) -> list[Track]:
     if not tracks:
         return []
     links = _links(np.array([track.shape for track in tracks]))
-    scores = np.clip([track.score for track in tracks], 0.02, 0.98)
-    totals, before = np.log(scores / (1 - scores)), np.full(len(tracks), -1)
+    totals, before = _log_odds(tracks), np.full(len(tracks), -1)
     for at in range(1, len(tracks)):
         if (options := totals[:at] + links[:at, at]).max() > 0:
             totals[at], before[at] = totals[at] + options.max(), options.argmax()
@@ -100,6 +107,11 @@ def chain(tracks: Sequence[Track]) -> list[Track]:
         order.append(before[order[-1]])
     run = [tracks[at] for at in reversed(order)]
     return run if sum(track.score > SURE for track in run) >= FEWEST_SURE else []
+
+
+def _log_odds(tracks: Sequence[Track], surest: float = 0.98) -> NDArray[np.float64]:
+    scores = np.clip([track.score for track in tracks], 1 - surest, surest)
+    return np.asarray(np.log(scores / (1 - scores)))
 
 
 def _links(shapes: Points) -> NDArray[np.float64]:
@@ -143,7 +155,12 @@ def column_of(tracks: Sequence[Track], faces_left_odds: float = 0) -> Column | N
     run, landmarks = run[::up], np.array(picks[up, left][::up])
     sacrum = _sacrum(run)
     kept = slice(None if sacrum is None else sacrum + 1)
-    return Column(tracks=run[kept], landmarks=landmarks[kept], ends_in_sacrum=sacrum is not None)
+    return Column(
+        tracks=run[kept],
+        landmarks=landmarks[kept],
+        ends_in_sacrum=sacrum is not None,
+        evidence=_log_odds(run).sum() + totals[up, left],
+    )
 
 
 def _fits(sighting: Sighting, down: Points, handedness: int) -> NDArray[np.float64]:
@@ -155,6 +172,6 @@ def _fits(sighting: Sighting, down: Points, handedness: int) -> NDArray[np.float
 def _sacrum(run: Sequence[Track]) -> int | None:
     """Which body is S1: all above it are ordinary, and all below it are mistakes."""
     sacral = np.clip([track.sacral for track in run], 1e-3, 1 - 1e-3)
-    mistaken = np.log(1 - np.clip([track.score for track in run], 0, 0.9))
+    mistaken = -_log_odds(run, 0.9)
     odds = [np.log(sacral[at]) + mistaken[at + 1 :].sum() - np.log(1 - sacral[at:]).sum() for at in range(len(run))]
     return int(np.argmax(odds)) if max(odds) > 0 else None

@@ -73,6 +73,8 @@ def landmark_losses(logits: Tensor, landmarks: Tensor, regions: Tensor) -> tuple
     logits, truth = logits[seen], truth[seen]
     target = around(truth, size, TARGET_BINS, 2).flatten(1)
     entropy = functional.cross_entropy(logits.flatten(1), target / target.sum(dim=1, keepdim=True), reduction="sum")
-    found, _ = centre_of_peak(probabilities(logits), truth)
+    maps = probabilities(logits)
+    # The peak is sought as it will be in use. Read about the true place, a flat map would seem exact.
+    found, _ = centre_of_peak(maps, peaks(maps.detach() * around(truth, size, 2 * PEAK_BINS, 4)))
     error = functional.smooth_l1_loss(found, truth, beta=0.15, reduction="sum")
     return entropy / max(len(truth), 1), error / max(2 * len(truth), 1)

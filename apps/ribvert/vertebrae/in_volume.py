@@ -37,13 +37,16 @@ def find_in_volume(scan: Scan, limits: tuple[float, float], is_ct: bool, model: 
     if column is None:
         return None
 
-    rough = _placed(column.landmarks, [np.average(list(one.seen), weights=one.weights) for one in column.tracks], stack)
+    rough = _placed(column.landmarks, [track.middle for track in column.tracks], stack)
     blocks = [
         Block.around(scan, limits, centre(body) + depth(body) * SURROUNDINGS, pixel_mm / closeup.ZOOM) for body in rough
     ]
     planes, normal = _placed(column.landmarks, chosen, stack), stack.directions[:, 0]
     if not thin:
         own = np.array([on_own_plane(body, block) for body, block in zip(rough, blocks, strict=True)])
+        # Near the side of a slab there is little to compare, and a plane can swing out of it.
+        astray = scan.grid.depth_mm(own).min(axis=1) < np.minimum(scan.grid.depth_mm(rough).min(axis=1), 0)
+        own[astray] = rough[astray]
         outside = np.abs((centre(own) - centre(planes)) @ normal) > IN_SLICE_MM
         oblique = np.linalg.norm(axes(own) @ normal, axis=-1) > np.sin(np.radians(IN_SLICE_DEGREES))
         planes[outside | oblique] = own[outside | oblique]

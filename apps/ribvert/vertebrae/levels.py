@@ -37,14 +37,17 @@ def name_levels(landmarks: Points, ends_in_sacrum: bool, ribs: Sequence[Rib]) ->
     for part in np.split(np.arange(len(at)), np.flatnonzero(np.diff(at) > LONGEST_COUNTED_GAP + 1) + 1):
         by_sacrum = S1 - at[-1] if ends_in_sacrum and part[-1] == len(at) - 1 else None
         by_ribs = _offset_by_ribs(landmarks[part], at[part], ribs)
-        if by_sacrum is not None and by_ribs is not None and by_sacrum != by_ribs:
+        if by_sacrum is not None and by_ribs is not None and abs(by_sacrum - by_ribs) > 1:
+            warnings.append("What looked like the sacrum does not fit the ribs, so the levels are from the ribs alone.")
+            by_sacrum = None
+        elif by_sacrum is not None and by_ribs is not None and by_sacrum != by_ribs:
             warnings.append(
                 f"The ribs and the sacrum leave {S1 - L1 + by_ribs - by_sacrum} lumbar vertebrae, so lumbar levels are "
                 "counted from the sacrum and the others from the ribs."
             )
         levels += [_level(place, by_sacrum, by_ribs) for place in at[part]]
     if not any(levels):
-        warnings.append("Neither the sacrum nor a numbered rib is in view, so the vertebrae have no levels.")
+        warnings.append("Neither the sacrum nor numbered ribs were recognised, so the vertebrae have no levels.")
     return levels, warnings
 
 

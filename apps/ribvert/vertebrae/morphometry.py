@@ -1,6 +1,7 @@
 """Height loss, its grade on Genant's thresholds, and lordosis."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from ribvert.imaging.polyline import unit
 from ribvert.vertebrae.landmarks import axes, heights
 
 MILD, MODERATE, SEVERE = 0.20, 0.25, 0.40  # a loss of exactly 25% or 40% is moderate
-LOSS_ERROR = 0.04  # the spread of a measured loss on fine pixels; the model card has the measurement
+LEAST_ERROR = 0.02  # of a loss, however sure the network is
 PLACING_ERROR = 0.2  # what a thick slice adds to the error of a height, as a share of its thickness
 LORDOSES = {"L1_S1": ("S1", slice(0, 3)), "L1_L5": ("L5", slice(3, 6))}  # where each ends
 
@@ -22,7 +23,7 @@ class Deformity:
     wedge: float
     biconcave: float
     crush: float | None  # None with no neighbour to compare with
-    error: float
+    error: float  # one standard deviation
 
     @property
     def losses(self) -> dict[str, float | None]:
@@ -58,15 +59,22 @@ class Deformity:
         return f"grade {self.grade}{f' {self.shape}' * bool(self.shape)}, {max(self.loss, 0):.0%} height loss{doubt}"
 
 
-def deformity(landmarks: Points, neighbours: Sequence[Points], thickness: float = 0) -> Deformity:
+def deformity(
+    landmarks: Points, neighbours: Sequence[Points], thickness: float = 0, height_errors: Iterable[float] = (0, 0, 0)
+) -> Deformity:
     """`neighbours` are the bodies next above and below, but not S1. `thickness` is a voxel's, along the spine."""
     anterior, middle, posterior = heights(landmarks).tolist()
-    usual = [float(heights(other)[2]) for other in neighbours]
+    *lower_errors, back_error = height_errors
+    crush = None
+    if len(neighbours):
+        front, _, back = (1 - heights(landmarks) / heights(np.array(neighbours)).mean(axis=0)).tolist()
+        # One neighbour is a poor guide to the back wall alone: a normal L5's is much shorter than L4's.
+        crush = back if len(neighbours) > 1 else min(front, back)
     return Deformity(
         wedge=1 - anterior / posterior,
         biconcave=1 - middle / posterior,
-        crush=1 - posterior * len(usual) / sum(usual) if usual else None,
-        error=float(np.hypot(LOSS_ERROR, PLACING_ERROR * thickness / posterior)),
+        crush=crush,
+        error=max(math.hypot(max(lower_errors), back_error, PLACING_ERROR * thickness) / posterior, LEAST_ERROR),
     )
 
 

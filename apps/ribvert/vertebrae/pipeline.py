@@ -43,16 +43,20 @@ def _described(found: Measured, scan: Scan, is_ct: bool, ribs: Sequence[Rib]) ->
     bodies, in_view = found.landmarks, landmarks_in_view(found.landmarks, scan, is_ct)
     levels, warnings = name_levels(bodies, found.ends_in_sacrum, ribs)
     place, whole = places(bodies), np.flatnonzero(in_view.all(axis=1))
-    graded = {place[at]: bodies[at] for at in whole if levels[at] != "S1"}
+    lowest = levels.index("L5") if "L5" in levels else len(levels)
+    graded = {place[at]: bodies[at] for at in whole if levels[at] != "S1" and at <= lowest}
+    if np.diff(whole).max(initial=0) > 1:
+        warnings.append("A vertebra between others reaches out of the scan, so it is not measured.")
 
     def vertebra(at: int) -> Vertebra:
         neighbours = [graded[other] for other in (place[at] - 1, place[at] + 1) if other in graded]
         thickness = float(np.abs(axes(bodies[at])[1] @ scan.grid.axes).max())
+        lost = deformity(bodies[at], neighbours, thickness, found.height_errors[at]) if place[at] in graded else None
         return Vertebra(
             level=levels[at],
             score=found.scores[at],
             landmarks=bodies[at, :, :2] if scan.units == "px" else bodies[at],
-            deformity=deformity(bodies[at], neighbours, thickness) if place[at] in graded else None,
+            deformity=lost,
         )
 
     # An angle needs only the upper endplate of S1.

@@ -7,11 +7,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ribvert.imaging.hounsfield import is_ct_slice
 from ribvert.imaging.scan import Scan
 from ribvert.imaging.separable import gaussian
 
 BONE_WINDOW_HU = (-250.0, 1000.0)
-FAT_HU, BONE_HU, METAL_HU = -80, 200, 4000
 PERCENTILES = (0.2, 99.8)
 SAMPLES_PER_AXIS = 256
 NEIGHBOURHOOD_PX = 12.0
@@ -30,9 +30,7 @@ def display_range(voxels: NDArray[Any]) -> tuple[float, float]:
 
 
 def display_limits(scan: Scan, is_ct: bool) -> tuple[float, float]:
-    """Only CT goes far below zero, which tells a lone slice of it from MR."""
-    limits = BONE_WINDOW_HU if is_ct else display_range(scan.voxels)
-    return BONE_WINDOW_HU if scan.is_picture and limits[0] < FAT_HU < BONE_HU < limits[1] < METAL_HU else limits
+    return BONE_WINDOW_HU if is_ct or (scan.is_picture and is_ct_slice(scan)) else display_range(scan.voxels)
 
 
 def to_unit(values: Tensor, limits: tuple[float, float]) -> Tensor:

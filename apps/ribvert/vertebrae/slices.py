@@ -13,12 +13,13 @@ from ribvert.imaging.scan import Scan
 from ribvert.imaging.separable import box_around
 from ribvert.vertebrae.column import SURE
 from ribvert.vertebrae.model import Sighting
-from ribvert.vertebrae.scaling import BONE_HU, to_unit
+from ribvert.vertebrae.scaling import to_unit
 from ribvert.vertebrae.sections import SAGITTAL, padded_shape
 
 STEP_MM = 4.0
 OWN_SLICES_FROM_MM = 2.5
 REACH_MM = 120.0  # either side of the middle of the skeleton
+BONE_HU = 200
 BATCH = 2
 
 

@@ -19,7 +19,7 @@ from ribvert.vertebrae.views import Views, target_of
 
 WEIGHT_DECAY = 0.05
 CLOSE_UPS = 2  # from each picture
-LOSS_WEIGHTS = {"kp": 0.35, "kp_offset": 0.35, "near_kp": 0.35, "near_offset": 1.5}
+LOSS_WEIGHTS = {"kp": 0.35, "kp_offset": 0.35, "near_kp": 0.35, "near_offset": 0.8}
 REGION_JITTER = 0.06
 
 
