@@ -23,7 +23,7 @@ HERE = Path(__file__).resolve().parent
 SCRIPTS = Path(sys.executable).parent
 SAMPLE = HERE.parent / "sample_data" / "studies" / "LIDC-IDRI-0001.nii.gz"
 SLICE = SAMPLE.with_name("phantom_slice.png")
-TASKS = {"ribs": "Ribs", "fractures": "Ribs and fractures", "vertebrae": "Ribs and vertebrae"}
+TASKS = {"ribs": "Ribs", "fractures": "Ribs and fractures", "vertebrae": "Vertebrae"}
 MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 

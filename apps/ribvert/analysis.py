@@ -39,9 +39,9 @@ def analyze(
     model's own. `progress` is called with the fraction done. Input that cannot be used raises `InputError`.
     """
     asked, threshold = checked_tasks(tasks), checked_threshold(fracture_threshold)
-    scan, chosen = _prepared(read_scan(path_or_image), asked)
+    scan, is_ct, chosen = _prepared(read_scan(path_or_image), asked)
     if "vertebrae" in chosen:
-        check_suitable(scan, is_ct="ribs" in chosen)
+        check_suitable(scan, is_ct)
     shares = np.cumsum([0, *(TIME_SHARES[task] for task in chosen)])
 
     def report(task: str) -> Progress:
@@ -57,22 +57,22 @@ def analyze(
     if "fractures" in chosen:
         findings = _with_fractures(findings, scan, threshold, report("fractures"))
     if "vertebrae" in chosen:
-        findings = _with_vertebrae(findings, scan)
+        findings = _with_vertebrae(findings, scan, is_ct)
     report(chosen[-1])(1.0)
     return findings
 
 
-def _prepared(scan: Scan, asked: tuple[str, ...] | None) -> tuple[Scan, tuple[str, ...]]:
-    """The scan, in Hounsfield units if it is a CT, and the tasks to run. In a CT the others need the ribs."""
+def _prepared(scan: Scan, asked: tuple[str, ...] | None) -> tuple[Scan, bool, tuple[str, ...]]:
+    """The scan, in Hounsfield units if it is a CT; whether it is; and the tasks to run."""
     try:
-        return as_hounsfield(scan), tuple(task for task in TASKS if task in (asked or TASKS) or task == "ribs")
+        return as_hounsfield(scan), True, asked or TASKS
     except NotHounsfieldError as refusal:
         unsure = asked is None and not scan.is_picture and scan.modality in (None, "CT")
         # A chest CT whose values are spoilt must not pass for an MR and so come back with no ribs.
         spoilt = scan.modality == "CT" or (refusal.windowed and np.ptp(scan.grid.corners()[:, X]) > CHEST_WIDTH_MM)
         if asked not in (None, ("vertebrae",)) or (unsure and spoilt):
             raise
-        return scan.warned(f"Ribs and fractures were not sought. {refusal}") if unsure else scan, ("vertebrae",)
+        return scan.warned(f"Ribs and fractures were not sought. {refusal}") if unsure else scan, False, ("vertebrae",)
 
 
 def _with_ribs(findings: Findings, scan: Scan, progress: Progress) -> Findings:
@@ -100,10 +100,12 @@ def _with_fractures(findings: Findings, scan: Scan, threshold: float | None, pro
     return replace(findings, fractures=fractures, fracture_threshold=threshold)
 
 
-def _with_vertebrae(findings: Findings, scan: Scan) -> Findings:
+def _with_vertebrae(findings: Findings, scan: Scan, is_ct: bool) -> Findings:
+    from ribvert.ribs.pipeline import find_rib_roots
     from ribvert.vertebrae.pipeline import find_vertebrae
 
-    spine = find_vertebrae(scan, is_ct=findings.cage is not None, ribs=findings.ribs)
+    ribs = find_rib_roots(scan) if is_ct and not findings.cage else findings.ribs
+    spine = find_vertebrae(scan, is_ct=is_ct, ribs=ribs)
     return replace(findings, spine=spine).warned(*spine.warnings)
 
 
@@ -117,7 +119,7 @@ def checked_threshold(threshold: Any) -> float | None:
 
 
 def checked_tasks(tasks: Iterable[str] | None) -> tuple[str, ...] | None:
-    """The tasks that were asked for, in the order in which they run."""
+    """The tasks in the order in which they run. Fractures are sought along the ribs, so they bring those."""
     if tasks is None:
         return None
     names, choice = [tasks] if isinstance(tasks, str) else list(tasks), f"choose from: {', '.join(TASKS)}"
@@ -126,4 +128,4 @@ def checked_tasks(tasks: Iterable[str] | None) -> tuple[str, ...] | None:
             raise InputError(f"There is no task called {name!r}; {choice}.")
     if not names:
         raise InputError(f"No task was given; {choice}.")
-    return tuple(name for name in TASKS if name in names)
+    return tuple(name for name in TASKS if name in names or (name == "ribs" and "fractures" in names))

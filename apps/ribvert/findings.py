@@ -29,7 +29,7 @@ class Findings:
     scan_id: str
     grid: Grid  # the scan's own
     units: Literal["mm", "px"] = "mm"
-    cage: RibCage | None = None  # None unless the scan is a CT
+    cage: RibCage | None = None  # None unless the task "ribs" ran
     fractures: tuple[Fracture, ...] = ()
     fracture_threshold: float | None = None
     spine: SpineFindings = field(default_factory=SpineFindings)

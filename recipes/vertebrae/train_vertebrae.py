@@ -15,7 +15,7 @@ from ribvert.vertebrae.network import LandmarkNet
 from ribvert.vertebrae.plan import PRESETS
 from ribvert.vertebrae.training import train_vertebrae
 
-STEPS = 8_000
+STEPS = 7_400
 
 
 def main() -> None:

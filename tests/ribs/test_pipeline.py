@@ -12,7 +12,7 @@ from ribvert.errors import InputError
 from ribvert.evaluation.ribs import score_ribs
 from ribvert.imaging.geometry import Grid, Y, Z, as_box
 from ribvert.imaging.scan import Scan
-from ribvert.ribs.pipeline import find_ribs
+from ribvert.ribs.pipeline import find_rib_roots, find_ribs
 
 
 def names(cage):
@@ -73,6 +73,16 @@ def test_a_slanted_grid_gives_the_same_ribs_on_that_grid(chest, change):
     cage = find_ribs(Scan(voxels=voxels, grid=grid))
     assert names(cage) == names(chest.cage)
     assert min(rib.dice for rib in score_ribs(truth, cage.label_map, grid).ribs) > 0.65
+
+
+@pytest.mark.parametrize("lowest", [12, 6])
+def test_the_roots_alone_get_the_same_numbers(whole_body, lowest):
+    heads = {rib.name: rib.centerline[0] for rib in whole_body.cage.ribs}
+    scan = whole_body.scan
+    start = round(scan.grid.to_index(heads[f"rib_left_{lowest}"] - (0, 0, 70))[Z])
+    roots = {rib.name: rib.centerline[0] for rib in find_rib_roots(slices(scan, start, scan.grid.shape[Z]))}
+    for name in (f"rib_{side}_{number}" for side in ("left", "right") for number in range(1, lowest + 1)):
+        assert np.linalg.norm(roots[name] - heads[name]) < 12, name
 
 
 def test_skull_and_arms_are_not_ribs_and_cervical_ribs_are_extra(whole_body):

@@ -133,6 +133,7 @@ def test_a_windowed_chest_ct_does_not_pass_for_mr(chest):
 
 def test_a_chests_levels_come_from_its_ribs(chest):
     found = ribvert.analyze(chest.scan, tasks=["vertebrae"])
+    assert (found.tasks, found.ribs) == (("vertebrae",), ())
     named = {one.level: centre(one.landmarks) for one in found.vertebrae}
     for rib in chest.cage.ribs:
         assert abs(named[f"T{rib.number}"][2] - rib.centerline[0, 2]) < 12

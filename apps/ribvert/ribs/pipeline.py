@@ -13,7 +13,8 @@ from ribvert.imaging.polyline import evenly, length_mm
 from ribvert.imaging.scan import Scan
 from ribvert.learning.store import SHIPPED
 from ribvert.ribs.assembly import NO_RIBS, Assembly, assemble
-from ribvert.ribs.cage import RibCage
+from ribvert.ribs.cage import Rib, RibCage
+from ribvert.ribs.counting import LONGEST_CERVICAL_MM
 from ribvert.ribs.joining import join
 from ribvert.ribs.masks import paint
 from ribvert.ribs.names import SIDES
@@ -25,6 +26,7 @@ REVERSALS = {"front and back": (Y,), "head and feet": (Z,), "front and back, and
 CLEARLY_SURER = 1.5
 FEWEST_TO_JUDGE = 2  # ribs on each side
 RISING = 0.1
+ROOTS_MM = 80.0
 
 
 @functools.cache
@@ -57,6 +59,17 @@ def find_ribs(scan: Scan, progress: Callable[[float], None] | None = None, model
         spine=found.spine if found else None,
         warnings=cage.warnings,
     )
+
+
+def find_rib_roots(scan: Scan, model: RibModel | None = None) -> tuple[Rib, ...]:
+    """The ribs' numbered beginnings alone. They name vertebrae in half the time that whole ribs take."""
+    model = model or shipped_model()
+    found = model.predict(scan, model.survey(scan), lambda _: None, ROOTS_MM)
+    cage = assemble(trace_pieces(found, scan.grid), found.spine) if found else NO_RIBS
+    # Only whole lengths tell a cervical rib from a first one.
+    first_mm = max((length_mm(rib.centerline) for rib in cage.ribs if rib.number == 1), default=np.inf)
+    doubtful = first_mm <= LONGEST_CERVICAL_MM or any(rib.extra for rib in cage.ribs)
+    return find_ribs(scan, model=model).ribs if doubtful and cage.numbering != "both" else tuple(cage.ribs)
 
 
 def _trace_and_count(

@@ -81,11 +81,13 @@ class RibModel:
         return Survey(grid=grid, features=features, output=output[0], rib=rib, spine=spine)
 
     @torch.inference_mode()
-    def predict(self, scan: Scan, survey: Survey, progress: Callable[[float], None]) -> RibMap | None:
-        """None if the survey shows no spine with ribs."""
+    def predict(
+        self, scan: Scan, survey: Survey, progress: Callable[[float], None], reach_mm: float = REACH_BESIDE_MM
+    ) -> RibMap | None:
+        """None if the survey shows no spine with ribs. They are sought up to `reach_mm` from the spine."""
         plan = self.plan
         spine = fit_spine(*_above(survey.spine, survey.grid, 0.5))
-        box = None if spine is None else _cage_box(survey, spine)
+        box = None if spine is None else _cage_box(survey, spine, reach_mm)
         if spine is None or box is None:
             return None
         cage = survey.grid.cropped(box)
@@ -174,11 +176,11 @@ def _above(probability: Tensor, grid: Grid, threshold: float) -> tuple[Points, N
     return grid.to_mm(at.numpy()), probability[tuple(at.T)].numpy()
 
 
-def _cage_box(survey: Survey, spine: Spine) -> Box | None:
+def _cage_box(survey: Survey, spine: Spine, reach_mm: float) -> Box | None:
     """The coarse voxels around the ribs, in whole tiles."""
     points, _ = _above(survey.rib, survey.grid, WORTH_A_LOOK)
     low, high = spine.line[0, Z] - REACH_BELOW_MM, spine.line[-1, Z] + REACH_ABOVE_MM
-    beside = np.linalg.norm(spine.offset(points), axis=1) < REACH_BESIDE_MM
+    beside = np.linalg.norm(spine.offset(points), axis=1) < reach_mm
     at = np.rint(survey.grid.to_index(points[beside & (points[:, Z] > low) & (points[:, Z] < high)])).astype(int)
     if not len(at):
         return None

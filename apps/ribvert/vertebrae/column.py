@@ -19,6 +19,7 @@ SAME_BODY = 0.3  # the most that two sightings' centres differ, in body depths
 NEIGHBOUR_DEPTHS = 1.6
 SURE = 0.8
 FEWEST_SURE = 2
+NARROWEST_S1 = 0.75  # its upper endplate against the one that it faces; S2 looks like it, but is narrower
 UPRIGHT_ODDS = 4.0  # in logs: pictures are seldom upside down
 LEAST_FACING_ODDS = 1.5  # in logs: a frontal view has no front and back
 
@@ -153,7 +154,7 @@ def column_of(tracks: Sequence[Track], faces_left_odds: float = 0) -> Column | N
     if totals[up, left] - totals[up, -left] < LEAST_FACING_ODDS:
         return None
     run, landmarks = run[::up], np.array(picks[up, left][::up])
-    sacrum = _sacrum(run)
+    sacrum = _sacrum(run, landmarks)
     kept = slice(None if sacrum is None else sacrum + 1)
     return Column(
         tracks=run[kept],
@@ -169,9 +170,11 @@ def _fits(sighting: Sighting, down: Points, handedness: int) -> NDArray[np.float
     return np.where(np.linalg.det(frames) * handedness >= 0, sighting.fits + 4 * (frames[:, 1] @ down - 1), -50)
 
 
-def _sacrum(run: Sequence[Track]) -> int | None:
+def _sacrum(run: Sequence[Track], landmarks: Points) -> int | None:
     """Which body is S1: all above it are ordinary, and all below it are mistakes."""
     sacral = np.clip([track.sacral for track in run], 1e-3, 1 - 1e-3)
     mistaken = -_log_odds(run, 0.9)
     odds = [np.log(sacral[at]) + mistaken[at + 1 :].sum() - np.log(1 - sacral[at:]).sum() for at in range(len(run))]
-    return int(np.argmax(odds)) if max(odds) > 0 else None
+    upper, lower = (np.linalg.norm(landmarks[:, at] - landmarks[:, at + 2], axis=1) for at in (0, 3))
+    likely = np.where([False, *(upper[1:] < NARROWEST_S1 * lower[:-1])], -np.inf, odds)
+    return int(likely.argmax()) if likely.max() > 0 else None

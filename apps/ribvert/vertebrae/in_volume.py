@@ -10,6 +10,7 @@ from ribvert.imaging.geometry import Grid, Points, as_box
 from ribvert.imaging.scan import Scan
 from ribvert.vertebrae import closeup
 from ribvert.vertebrae.column import chain, column_of, tracks_of
+from ribvert.vertebrae.cortex import on_cortex
 from ribvert.vertebrae.landmarks import axes, centre, depth
 from ribvert.vertebrae.measuring import Measured, measure
 from ribvert.vertebrae.midplane import on_own_plane
@@ -51,7 +52,9 @@ def find_in_volume(scan: Scan, limits: tuple[float, float], is_ct: bool, model: 
         oblique = np.linalg.norm(axes(own) @ normal, axis=-1) > np.sin(np.radians(IN_SLICE_DEGREES))
         planes[outside | oblique] = own[outside | oblique]
     chosen_slice = stack.cropped(as_box((chosen, 0, 0), (chosen + 1, *stack.shape[1:])))
-    return replace(measure(column, planes, blocks, model, TAKES), chosen_slice=chosen_slice)
+    found = measure(column, planes, blocks, model, TAKES)
+    landmarks = np.array([on_cortex(body, scan) for body in found.landmarks]) if is_ct else found.landmarks
+    return replace(found, landmarks=landmarks, chosen_slice=chosen_slice)
 
 
 def _placed(pixels: Points, slices: ArrayLike, stack: Grid) -> Points:

@@ -17,7 +17,7 @@ from ribvert.learning.inference import fold_batch_norms
 from ribvert.learning.store import load_weights, read_plan
 from ribvert.vertebrae import heatmaps
 from ribvert.vertebrae.landmarks import CORNERS, MIDDLES, NAMES, boxes
-from ribvert.vertebrae.network import SACRUM, LandmarkNet
+from ribvert.vertebrae.network import BODY, SACRUM, LandmarkNet
 from ribvert.vertebrae.plan import VertebraPlan
 
 LOWEST_SCORE = 0.05  # a faint body still counts where the column needs one
@@ -97,12 +97,16 @@ class VertebraModel:
 
 
 def _distinct(proposed: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
-    """One box for each body: the mean of the proposals that agree with its best one."""
+    """Each body's box and chances: the means of the proposals that agree with its best one, at that one's score."""
     likely = (scores[:, 0] < 1 - LOWEST_SCORE) & (proposed[:, 2:] > proposed[:, :2] + 1).all(dim=1)
     proposed, scores = proposed[likely], scores[likely]
     best = nms(proposed, 1 - scores[:, 0], SAME_BODY_IOU)[:MOST_BODIES]
     weights = (box_iou(proposed[best], proposed) > 0.7) * (1 - scores[:, 0])
-    return weights @ proposed / weights.sum(dim=1, keepdim=True), scores[best]
+    kinds = weights @ scores[:, BODY:]
+    chances = torch.cat(
+        [scores[best, :BODY], kinds / kinds.sum(dim=1, keepdim=True) * (1 - scores[best, :BODY])], dim=1
+    )
+    return weights @ proposed / weights.sum(dim=1, keepdim=True), chances
 
 
 def _namings(maps: Tensor, regions: Tensor) -> tuple[Points, NDArray[np.float64]]:
