@@ -86,7 +86,7 @@ def test_an_empty_list_on_thick_slices_promises_nothing(tmp_path, chest, capsys)
 
 def test_a_bad_scan_gets_one_line_and_does_not_stop_the_rest(tmp_path, capfd):
     (tmp_path / "text.nii.gz").write_text("not a scan")
-    windowed = saved(air(value=200), tmp_path / "windowed.mha")
+    windowed = saved(air(spacing_mm=15, value=200), tmp_path / "windowed.mha")
     scans = [tmp_path / "text.nii.gz", windowed, tmp_path / "missing", saved(air(), tmp_path / "air.nrrd")]
     assert run(*scans, "--out", tmp_path / "out") == 1
     assert [line.split(": ")[0] for line in capfd.readouterr().err.splitlines()] == list(map(str, scans[:3]))

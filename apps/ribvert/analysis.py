@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -104,8 +106,9 @@ def _with_vertebrae(findings: Findings, scan: Scan, is_ct: bool) -> Findings:
     from ribvert.ribs.pipeline import find_rib_roots
     from ribvert.vertebrae.pipeline import find_vertebrae
 
-    ribs = find_rib_roots(scan) if is_ct and not findings.cage else findings.ribs
-    spine = find_vertebrae(scan, is_ct=is_ct, ribs=ribs)
+    with ThreadPoolExecutor(max_workers=1) as beside:  # each leaves a core idle for much of its time
+        roots = beside.map(find_rib_roots, [scan] if is_ct and not findings.cage else [])
+        spine = find_vertebrae(scan, is_ct=is_ct, ribs=chain(findings.ribs, chain.from_iterable(roots)))
     return replace(findings, spine=spine).warned(*spine.warnings)
 
 

@@ -15,7 +15,7 @@ from ribvert.vertebrae.network import LandmarkNet
 from ribvert.vertebrae.plan import PRESETS
 from ribvert.vertebrae.training import train_vertebrae
 
-STEPS = 7_400
+STEPS = 8_350
 
 
 def main() -> None:

@@ -118,7 +118,7 @@ def test_an_mr_gets_vertebrae_alone_and_is_refused_for_ribs(spine, tmp_path):
     found = ribvert.analyze(tmp_path / "mr.nii.gz")
     assert found.tasks == ("vertebrae",)
     assert "Ribs and fractures were not sought" in found.warnings[0]
-    assert [one.genant_grade for one in found.vertebrae][:5] == [0, 2, 0, 0, 0]
+    assert [one.level for one in found.vertebrae if one.genant_grade] == ["L2"]
     assert abs(found.to_dict()["vertebra_search"]["slice"]["center"][0]) < 10
     assert ribvert.analyze(replace(scan, modality="MR")).warnings == ()
     with pytest.raises(ribvert.InputError, match="Hounsfield"):

@@ -87,18 +87,22 @@ def tracks_of(pictures: Sequence[Sequence[Sighting]], confirmations: int, first:
                 np.vstack([places, place]),
                 np.append(reaches, SAME_BODY * (one.box[2:] - one.box[:2]).max()),
             )
+    if first is not None:  # that slice may only graze a body, so the one with the clearest corners gives its shape
+        groups = [
+            dict(sorted(own.items(), key=lambda pair: -pair[1].score * np.exp(pair[1].fits.max()))) for own in groups
+        ]
     return [
         Track(group, sum(sorted(one.score for one in group.values())[-confirmations:]) / confirmations)
         for group in groups
     ]
 
 
-def chain(tracks: Sequence[Track]) -> list[Track]:
+def chain(tracks: Sequence[Track], step_px: float = 0) -> list[Track]:
     """The likeliest run of bodies down the picture. It takes in a faint body between two others, and no stray one."""
     tracks = sorted(tracks, key=lambda track: centre(track.shape)[1])
     if not tracks:
         return []
-    links = _links(np.array([track.shape for track in tracks]))
+    links = _links(np.array([track.shape for track in tracks]), step_px * np.array([track.middle for track in tracks]))
     totals, before = _log_odds(tracks), np.full(len(tracks), -1)
     for at in range(1, len(tracks)):
         if (options := totals[:at] + links[:at, at]).max() > 0:
@@ -110,12 +114,12 @@ def chain(tracks: Sequence[Track]) -> list[Track]:
     return run if sum(track.score > SURE for track in run) >= FEWEST_SURE else []
 
 
-def _log_odds(tracks: Sequence[Track], surest: float = 0.98) -> NDArray[np.float64]:
-    scores = np.clip([track.score for track in tracks], 1 - surest, surest)
+def _log_odds(tracks: Sequence[Track]) -> NDArray[np.float64]:
+    scores = np.clip([track.score for track in tracks], 0.02, 0.98)
     return np.asarray(np.log(scores / (1 - scores)))
 
 
-def _links(shapes: Points) -> NDArray[np.float64]:
+def _links(shapes: Points, lateral: NDArray[np.float64]) -> NDArray[np.float64]:
     """What it adds to a chain's log odds to go from each body (rows) to each lower one."""
 
     def means(values: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -128,15 +132,17 @@ def _links(shapes: Points) -> NDArray[np.float64]:
     sideways, apart = np.minimum(sideways, sideways.T), distance / means(sizes)
     alike = np.abs(np.log(sizes[:, None] / sizes)) < 0.5 + 0.05 * apart
     possible = alike & (distance > 0.8 * means(heights(shapes)[:, 1])) & (sideways < 0.25 + 0.35 * apart)
+    possible &= np.abs(lateral[:, None] - lateral) / means(sizes) < 0.4 + 0.6 * apart
     return np.asarray(np.where(possible, np.where(apart < NEIGHBOUR_DEPTHS, 0.3, -2 - 0.5 * apart), -np.inf))
 
 
-def column_of(tracks: Sequence[Track], faces_left_odds: float = 0) -> Column | None:
+def column_of(tracks: Sequence[Track], faces_left_odds: float = 0, step_px: float = 0) -> Column | None:
     """The chain, with its front, its top and its sacrum settled by all its bodies together.
 
-    `faces_left_odds` is the log odds that a header gives for an upright patient who faces left.
+    `faces_left_odds` is the log odds that a header gives for an upright patient who faces left. `step_px` is the
+    distance between the pictures, if they are slices.
     """
-    if not (run := chain(tracks)):
+    if not (run := chain(tracks, step_px)):
         return None
     downs = unit(np.gradient([centre(track.shape) for track in run], axis=0))
     totals, picks = {}, {}
@@ -171,10 +177,11 @@ def _fits(sighting: Sighting, down: Points, handedness: int) -> NDArray[np.float
 
 
 def _sacrum(run: Sequence[Track], landmarks: Points) -> int | None:
-    """Which body is S1: all above it are ordinary, and all below it are mistakes."""
+    """Which body is S1: all above it are ordinary, and all below it are more of the sacrum, or mistakes."""
     sacral = np.clip([track.sacral for track in run], 1e-3, 1 - 1e-3)
-    mistaken = -_log_odds(run, 0.9)
-    odds = [np.log(sacral[at]) + mistaken[at + 1 :].sum() - np.log(1 - sacral[at:]).sum() for at in range(len(run))]
+    scores = np.clip([track.score for track in run], 0, 0.9)
+    ordinary, below = np.log(scores * (1 - sacral)), np.log(1 - scores * (1 - sacral))
+    odds = np.log(scores * sacral) + [below[at + 1 :].sum() - ordinary[at:].sum() for at in range(len(run))]
     upper, lower = (np.linalg.norm(landmarks[:, at] - landmarks[:, at + 2], axis=1) for at in (0, 3))
-    likely = np.where([False, *(upper[1:] < NARROWEST_S1 * lower[:-1])], -np.inf, odds)
-    return int(likely.argmax()) if likely.max() > 0 else None
+    odds[1:][upper[1:] < NARROWEST_S1 * lower[:-1]] = -np.inf
+    return int(odds.argmax()) if odds.max() > 0 else None

@@ -27,6 +27,19 @@ def _shadow(shape: torch.Size, random: np.random.Generator) -> Tensor:
     )
 
 
+def _gap(shape: torch.Size, random: np.random.Generator) -> Tensor:
+    """Where air lies in the beam, from 0 to 1: the crease between two folds of skin, or pockets of bowel gas."""
+    if random.random() < 0.5:
+        return torch.sigmoid(
+            (clouds(shape, random.uniform(14, 45), random) - random.uniform(0.4, 1.2)) * random.uniform(4, 16)
+        )
+    down, across = (torch.arange(size) - random.uniform(0.1, 0.9) * size for size in shape)
+    past = down[:, None] - random.normal(0, 0.25) * across - random.normal(0, 0.001) * across**2
+    half = (random.uniform(1, 7) + random.normal(0, 0.04) * across).clamp(min=0)
+    upper, lower = np.exp(random.uniform(-0.7, 1.2, 2))
+    return torch.sigmoid((half + past) / upper) * torch.sigmoid((half - past) / lower)
+
+
 def injured(pixels: Tensor, body: Tensor, random: np.random.Generator) -> Tensor:
     """A broken body is denser, wetter or emptier in patches, and parts of its endplates fade."""
     values, shape = pixels.nan_to_num(0), pixels.shape
@@ -56,6 +69,8 @@ def restyled(pixels: Tensor, modality: Modality, random: np.random.Generator) ->
         values = values + sum(clouds(shape, cell, random) * random.uniform(0, cell / 1300) for cell in (5, 14, 40))
         for _ in range(random.choice(4, p=(0.45, 0.3, 0.15, 0.1))):
             values = values * (1 + _shadow(shape, random) * random.uniform(-0.7, 0.4))
+        for _ in range(random.choice(4, p=(0.35, 0.35, 0.2, 0.1))):
+            values = values * (1 - _gap(shape, random) * random.uniform(0.15, 0.85))
         values = values + (random.uniform(0.2, 0.8) - values) * random.uniform(0, 0.5)
     if chance(0.3):
         values = blurred(values, round(random.uniform(0.4, 1.6), 1), round(random.uniform(0.4, 1.0), 1))

@@ -22,7 +22,7 @@ LUMBAR_DEPTH_MM = 33.0
 HEADER_ODDS = 6.0  # in logs, that the header has the patient the right way round
 IN_SLICE_MM, IN_SLICE_DEGREES = 2.0, 5.0  # a body this near the chosen slice is measured in it
 THINNEST_SLAB_MM = 16.0  # in less, a body has no two halves to compare
-TAKES = 4
+TAKES = 3
 SURROUNDINGS = np.array(list(itertools.product((-1.4, 1.4), (-1.9, 1.9), (-1.9, 1.9))))  # in body depths
 
 
@@ -34,7 +34,9 @@ def find_in_volume(scan: Scan, limits: tuple[float, float], is_ct: bool, model: 
     middle = stack.to_index(scan.grid.corners().mean(axis=0))[0]
     chosen = choose_slice([[one.box for one in own] for own in in_columns], middle)
     thin = stack.shape[0] * stack.spacing_mm[0] < THINNEST_SLAB_MM
-    column = column_of(tracks_of(sightings, 1 if thin else 2, first=chosen), HEADER_ODDS)
+    column = column_of(
+        tracks_of(sightings, 1 if thin else 2, first=chosen), HEADER_ODDS, stack.spacing_mm[0] / pixel_mm
+    )
     if column is None:
         return None
 

@@ -15,10 +15,10 @@ from ribvert.vertebrae.model import VertebraModel
 from ribvert.vertebrae.sections import Block
 
 REFRAME = 0.08  # a close-up is taken again if a corner moves further than this, in body depths
-FRAMINGS = ((1, 2), (1.07, -1), (1.07, 1))  # of further takes: the zoom, and the shift in pixels
+FRAMINGS = ((1, 2), (1.07, -1))  # of further takes: the zoom, and the shift in pixels
 FLATTEST = 0.04  # a height, in body depths
 SMALLEST = 0.62  # a depth, as a share of the smaller neighbour's
-SAME_AGAIN = 0.7  # the least that two bodies' centres differ, in heights
+SAME_AGAIN = 0.9  # the least that two bodies' centres differ, in heights; nearer, one is the other, or a disc
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,7 +1,7 @@
 """From a picture or a volume to named and measured vertebrae."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -30,13 +30,13 @@ def shipped_model() -> VertebraModel:
 
 
 def find_vertebrae(
-    scan: Scan, *, is_ct: bool = False, ribs: Sequence[Rib] = (), model: VertebraModel | None = None
+    scan: Scan, *, is_ct: bool = False, ribs: Iterable[Rib] = (), model: VertebraModel | None = None
 ) -> SpineFindings:
-    """`is_ct` says that the values are Hounsfield units. Numbered `ribs` name the bodies that carry them."""
+    """`is_ct` says that the values are Hounsfield units. Numbered `ribs`, which are read last, name the bodies."""
     model, scan = model or shipped_model(), trimmed(in_own_units(finite(scan)))
     limits = display_limits(scan, is_ct)
     found = find_in_picture(scan, limits, model) if scan.is_picture else find_in_volume(scan, limits, is_ct, model)
-    return _described(found, scan, is_ct, ribs) if found and found.scores else NOTHING
+    return _described(found, scan, is_ct, tuple(ribs)) if found and found.scores else NOTHING
 
 
 def _described(found: Measured, scan: Scan, is_ct: bool, ribs: Sequence[Rib]) -> SpineFindings:
