@@ -215,7 +215,9 @@ def test_a_sagittal_slice_has_its_head_on_top_and_keeps_its_place(tmp_path, suff
 
 
 def test_a_pixel_size_with_no_place_may_be_a_dpi(tmp_path):
-    GREY.save(tmp_path / "film.jpg", dpi=(72, 72))
+    GREY.save(tmp_path / "screen.jpg", dpi=(72, 72))
+    assert read_scan(sitk.ReadImage(tmp_path / "screen.jpg")).units == "px"
+    GREY.save(tmp_path / "film.jpg", dpi=(254, 254))
     scan = read_scan(sitk.ReadImage(tmp_path / "film.jpg"))
     assert scan.units == "mm"
     assert "dpi" in scan.warnings[0]

@@ -94,7 +94,7 @@ def _offset(values: NDArray[np.float32], stated_ct: bool) -> int:
         )
     if air > RARE:
         # A tight field can be mostly bone and contrast. MR that is scaled to start at -1000 has no gap below fat.
-        gap = _share(values, -175, 125) > 3 * _share(values, -600, -300)
+        gap = _share(values, -175, 125) > max(3 * _share(values, -600, -300), 0.14 * _share(values, -500, np.inf))
         if stated_ct or (gap and _soft_share(values[values < 200]) > 0.6):
             return 0
     elif _share(values, -200, -40) > 0.03 and _soft_share(values) > 0.5:  # cropped to the inside of the body
