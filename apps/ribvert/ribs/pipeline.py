@@ -19,7 +19,7 @@ from ribvert.ribs.joining import join
 from ribvert.ribs.masks import paint
 from ribvert.ribs.names import SIDES
 from ribvert.ribs.pieces import Evidence, Piece, describe
-from ribvert.ribs.predict import RibMap, RibModel, Survey
+from ribvert.ribs.predict import REACH_BESIDE_MM, RibMap, RibModel, Survey
 from ribvert.ribs.tracing import trace
 
 REVERSALS = {"front and back": (Y,), "head and feet": (Z,), "front and back, and head and feet, both": (Y, Z)}
@@ -64,8 +64,7 @@ def find_ribs(scan: Scan, progress: Callable[[float], None] | None = None, model
 def find_rib_roots(scan: Scan, model: RibModel | None = None) -> tuple[Rib, ...]:
     """The ribs' numbered beginnings alone. They name vertebrae in half the time that whole ribs take."""
     model = model or shipped_model()
-    found = model.predict(scan, model.survey(scan), lambda _: None, ROOTS_MM)
-    cage = assemble(trace_pieces(found, scan.grid), found.spine) if found else NO_RIBS
+    _, cage = _trace_and_count(scan, model.survey(scan), model, lambda _: None, ROOTS_MM)
     # Only whole lengths tell a cervical rib from a first one.
     first_mm = max((length_mm(rib.centerline) for rib in cage.ribs if rib.number == 1), default=np.inf)
     doubtful = first_mm <= LONGEST_CERVICAL_MM or any(rib.extra for rib in cage.ribs)
@@ -73,9 +72,9 @@ def find_rib_roots(scan: Scan, model: RibModel | None = None) -> tuple[Rib, ...]
 
 
 def _trace_and_count(
-    scan: Scan, survey: Survey, model: RibModel, progress: Callable[[float], None]
+    scan: Scan, survey: Survey, model: RibModel, progress: Callable[[float], None], reach_mm: float = REACH_BESIDE_MM
 ) -> tuple[RibMap | None, Assembly]:
-    found = model.predict(scan, survey, progress)
+    found = model.predict(scan, survey, progress, reach_mm)
     return found, assemble(trace_pieces(found, scan.grid), found.spine) if found else NO_RIBS
 
 

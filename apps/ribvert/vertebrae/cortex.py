@@ -6,6 +6,7 @@ from scipy.optimize import least_squares
 from scipy.special import ndtr
 
 from ribvert.imaging.geometry import Points
+from ribvert.imaging.polyline import unit
 from ribvert.imaging.scan import Scan
 from ribvert.imaging.separable import box_around
 from ribvert.vertebrae.landmarks import axes
@@ -29,8 +30,8 @@ def on_cortex(body: Points, scan: Scan) -> Points:
 
 def _settled(plate: Points, inwards: Points, side: Points, scan: Scan) -> Points:
     middle, half = (plate[0] + plate[2]) / 2, (plate[2] - plate[0]) / 2
-    normal = np.cross(half, side)
-    normal /= np.linalg.norm(normal) * np.sign(normal @ inwards)
+    normal = unit(np.cross(half, side))
+    normal *= np.sign(normal @ inwards)
     thickness = float(np.linalg.norm(normal @ scan.grid.axes))
     half_width = max(HALF_WIDTH_MM, 0.6 * np.abs(side @ scan.grid.axes).max())
     reach = REACH_MM + 0.8 * thickness
