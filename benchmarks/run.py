@@ -65,11 +65,14 @@ def time_command(scan: Path, out: Path, task: str, runs: int) -> Timing:
 
 
 def time_server(scan: Path, out: Path, task: str, runs: int) -> Timing:
-    """Slicer's request for a stored scan, after one that warms the server."""
+    """Slicer's request for a stored scan that has no result yet, after one that warms the server."""
     query, form = {"image": scan.name.partition(".")[0]}, {"params": json.dumps({"result_extension": ".nrrd"})}
     seconds = []
-    with live_server([SCRIPTS / "ribvert", "serve", scan.parent], out / "server.log") as server:
+    with live_server(
+        [SCRIPTS / "ribvert", "serve", scan.parent, "--conf", "work_ahead", "off"], out / "server.log"
+    ) as server:
         for _ in range(runs + 1):
+            scan.touch()
             start = time.perf_counter()
             reply = requests.post(f"{server.url}/infer/{task}", params=query, data=form, timeout=600)
             reply.raise_for_status()

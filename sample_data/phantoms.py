@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from anatomy.chest import ChestPhantom, chest_phantom
-from anatomy.spine import SpinePhantom, spine_phantom
 from ribvert.formats.label_map import write_label_map
+from ribvert.phantoms.chest import ChestPhantom, chest_phantom
+from ribvert.phantoms.spine import SpinePhantom, spine_phantom
 
 __all__ = ["ChestPhantom", "SpinePhantom", "chest_phantom", "spine_phantom", "write_samples"]
 

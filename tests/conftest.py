@@ -12,7 +12,6 @@ from ribvert.fractures.simulation.breaks import fracture
 from ribvert.fractures.simulation.subject import Subject
 from ribvert.imaging.geometry import Grid
 from ribvert.imaging.scan import Scan
-from spine_trials import phantom_landmarks
 
 
 @pytest.fixture(scope="session")
@@ -57,7 +56,7 @@ def spine_picture():
     voxels, grid = phantom.scan.voxels, phantom.scan.grid
     pixels = np.interp(voxels[len(voxels) // 2].T[::-1], (-250, 1000), (0, 255)).astype(np.uint8)
     pixels.flags.writeable = False
-    return pixels, grid.to_index(phantom_landmarks(phantom))[..., 1:] * (1, -1) + (0, len(pixels) - 1)
+    return pixels, grid.to_index(phantom.bodies)[..., 1:] * (1, -1) + (0, len(pixels) - 1)
 
 
 @pytest.fixture(scope="session")

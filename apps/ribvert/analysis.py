@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from importlib import import_module
 from itertools import chain
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +21,9 @@ from ribvert.imaging.geometry import X
 from ribvert.imaging.hounsfield import NotHounsfieldError, as_hounsfield
 from ribvert.imaging.reader import Source, read_scan
 from ribvert.imaging.scan import Scan
+from ribvert.learning.versions import Versions, Weights, shipped
+from ribvert.ribs.cage import Rib
+from ribvert.ribs.shifting import shifted_cage
 from ribvert.vertebrae.suitability import check_suitable
 
 TIME_SHARES = {"ribs": 3, "fractures": 2, "vertebrae": 2}  # in the order in which they run
@@ -28,44 +34,93 @@ CHEST_WIDTH_MM = 200.0  # no sagittal MR of the spine is this wide
 Progress = Callable[[float], None]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Shifts:
+    """What an annotator adds to the models' counts. Positive is towards the feet: rib 5 becomes 6, and L1 L2."""
+
+    left: int = 0
+    right: int = 0
+    levels: int = 0
+
+
+NO_SHIFTS = Shifts()
+
+
 def analyze(
     path_or_image: Source,
     tasks: Iterable[str] | None = None,
     *,
     fracture_threshold: float | None = None,
+    studies: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
 ) -> Findings:
     """Analyse one scan: a file, a DICOM folder or zip, or a SimpleITK or nibabel image.
 
     With no `tasks`, all that suit the scan run. `fracture_threshold` is the lowest score to report, if not the
-    model's own. `progress` is called with the fraction done. Input that cannot be used raises `InputError`.
+    model's own. With a `studies` folder, the weights that serve there run in place of the shipped ones. `progress` is
+    called with the fraction done. Input that cannot be used raises `InputError`.
     """
     asked, threshold = checked_tasks(tasks), checked_threshold(fracture_threshold)
-    scan, is_ct, chosen = _prepared(read_scan(path_or_image), asked)
-    if "vertebrae" in chosen:
-        check_suitable(scan, is_ct)
+    return analyze_with(serving_weights(studies), read_scan(path_or_image), asked, threshold, progress=progress)
+
+
+def serving_weights(studies: str | os.PathLike[str] | None) -> dict[str, Weights]:
+    if studies is not None and not Path(studies).is_dir():
+        raise InputError(f"The studies folder {studies} does not exist.")
+    return {task: shipped(task) if studies is None else Versions(Path(studies), task).serving() for task in TASKS}
+
+
+def load_models(weights: Mapping[str, Weights]) -> None:
+    """Ahead of their first use."""
+    for task in TASKS:
+        import_module(f"ribvert.{task}.pipeline").stored_model(weights[task].folder)
+
+
+def analyze_with(
+    weights: Mapping[str, Weights],
+    scan: Scan,
+    asked: tuple[str, ...] | None,
+    threshold: float | None = None,
+    shifts: Shifts = NO_SHIFTS,
+    progress: Progress | None = None,
+) -> Findings:
+    """`analyze`, for a scan that has been read, with each task's weights chosen."""
+    scan, is_ct, chosen = prepared(scan, checked_tasks(asked))
     shares = np.cumsum([0, *(TIME_SHARES[task] for task in chosen)])
 
     def report(task: str) -> Progress:
         start, end = (shares[chosen.index(task) :][:2] / shares[-1]).tolist()
         return lambda done: progress(start + (end - start) * done) if progress else None
 
-    # Each model is imported where it runs, so that a refusal need not wait for torch.
     findings = Findings(
-        tasks=chosen, scan_id=scan.fingerprint(), grid=scan.grid, units=scan.units, warnings=scan.warnings
+        tasks=chosen,
+        scan_id=scan.fingerprint(),
+        grid=scan.grid,
+        units=scan.units,
+        # In a CT, vertebrae get their levels from the ribs.
+        weights={task: weights[task].name for task in TASKS if task in chosen or (task == "ribs" and is_ct)},
+        warnings=scan.warnings,
     )
+    # Each model is imported where it runs, so that a refusal need not wait for torch.
     if "ribs" in chosen:
-        findings = _with_ribs(findings, scan, report("ribs"))
+        findings = _with_ribs(findings, scan, weights["ribs"].folder, shifts, report("ribs"))
     if "fractures" in chosen:
-        findings = _with_fractures(findings, scan, threshold, report("fractures"))
+        findings = _with_fractures(findings, scan, weights["fractures"].folder, threshold, report("fractures"))
     if "vertebrae" in chosen:
-        findings = _with_vertebrae(findings, scan, is_ct)
+        findings = _with_vertebrae(findings, scan, weights, is_ct, shifts)
     report(chosen[-1])(1.0)
     return findings
 
 
-def _prepared(scan: Scan, asked: tuple[str, ...] | None) -> tuple[Scan, bool, tuple[str, ...]]:
-    """The scan, in Hounsfield units if it is a CT; whether it is; and the tasks to run."""
+def prepared(scan: Scan, asked: tuple[str, ...] | None) -> tuple[Scan, bool, tuple[str, ...]]:
+    """The scan, in Hounsfield units if it is a CT; whether it is; and the tasks to run, which it must suit."""
+    scan, is_ct, chosen = _in_units(scan, asked)
+    if "vertebrae" in chosen:
+        check_suitable(scan, is_ct)
+    return scan, is_ct, chosen
+
+
+def _in_units(scan: Scan, asked: tuple[str, ...] | None) -> tuple[Scan, bool, tuple[str, ...]]:
     try:
         return as_hounsfield(scan), True, asked or TASKS
     except NotHounsfieldError as refusal:
@@ -77,38 +132,53 @@ def _prepared(scan: Scan, asked: tuple[str, ...] | None) -> tuple[Scan, bool, tu
         return scan.warned(f"Ribs and fractures were not sought. {refusal}") if unsure else scan, False, ("vertebrae",)
 
 
-def _with_ribs(findings: Findings, scan: Scan, progress: Progress) -> Findings:
-    from ribvert.ribs.pipeline import find_ribs
+def _with_ribs(findings: Findings, scan: Scan, weights: Path, shifts: Shifts, progress: Progress) -> Findings:
+    from ribvert.ribs.pipeline import find_ribs, stored_model
 
     if (spacing_mm := scan.grid.spacing_mm.max()) > COARSE_MM:
         findings = findings.warned(
             f"Slices {spacing_mm:.3g} mm apart are coarse for ribs, so some may be missed or merged."
         )
-    cage = find_ribs(scan, progress)
+    cage = shifted_cage(find_ribs(scan, progress, stored_model(weights)), shifts.left, shifts.right)
     return replace(findings, cage=cage).warned(*cage.warnings)
 
 
-def _with_fractures(findings: Findings, scan: Scan, threshold: float | None, progress: Progress) -> Findings:
-    from ribvert.fractures.pipeline import default_threshold, find_fractures
+def _with_fractures(
+    findings: Findings, scan: Scan, weights: Path, threshold: float | None, progress: Progress
+) -> Findings:
+    from ribvert.fractures.pipeline import stored_model, with_near_misses
 
     assert findings.cage
-    threshold = threshold or default_threshold()
-    fractures = find_fractures(scan, findings.cage, progress, threshold=threshold)
+    model = stored_model(weights)
+    threshold = threshold or model.plan.threshold
+    found = with_near_misses(scan, findings.cage, progress, model, threshold)
     if findings.ribs and round(spacing_mm := scan.grid.spacing_mm.max(), 2) > THICKEST_SLICE_MM:
         findings = findings.warned(
             f"Fractures need thinner slices: these are {spacing_mm:.3g} mm apart, and above "
             f"{THICKEST_SLICE_MM} mm cracks and buckles are often missed."
         )
-    return replace(findings, fractures=fractures, fracture_threshold=threshold)
+    return replace(
+        findings,
+        fractures=tuple(one for one in found if one.score >= threshold),
+        near_misses=tuple(one for one in found if one.score < threshold),
+        fracture_threshold=threshold,
+    )
 
 
-def _with_vertebrae(findings: Findings, scan: Scan, is_ct: bool) -> Findings:
-    from ribvert.ribs.pipeline import find_rib_roots
-    from ribvert.vertebrae.pipeline import find_vertebrae
+def _with_vertebrae(
+    findings: Findings, scan: Scan, weights: Mapping[str, Weights], is_ct: bool, shifts: Shifts
+) -> Findings:
+    from ribvert.ribs import pipeline as ribs
+    from ribvert.vertebrae.pipeline import find_vertebrae, stored_model
 
+    def roots_in(ct: Scan) -> Iterable[Rib]:
+        return ribs.find_rib_roots(ct, ribs.stored_model(weights["ribs"].folder))
+
+    model = stored_model(weights["vertebrae"].folder)
     with ThreadPoolExecutor(max_workers=1) as beside:  # each leaves a core idle for much of its time
-        roots = beside.map(find_rib_roots, [scan] if is_ct and not findings.cage else [])
-        spine = find_vertebrae(scan, is_ct=is_ct, ribs=chain(findings.ribs, chain.from_iterable(roots)))
+        roots = beside.map(roots_in, [scan] if is_ct and not findings.cage else [])
+        numbered = chain(findings.ribs, chain.from_iterable(roots))
+        spine = find_vertebrae(scan, is_ct=is_ct, ribs=numbered, model=model, shift=shifts.levels)
     return replace(findings, spine=spine).warned(*spine.warnings)
 
 

@@ -1,5 +1,9 @@
-"""The one error that users see."""
+"""The errors that users see."""
 
 
 class InputError(ValueError):
     """Input that ribvert cannot use. The message is one sentence that names the cause."""
+
+
+class NotFoundError(InputError):
+    """No scan, label or version goes by that name."""

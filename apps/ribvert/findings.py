@@ -31,8 +31,10 @@ class Findings:
     units: Literal["mm", "px"] = "mm"
     cage: RibCage | None = None  # None unless the task "ribs" ran
     fractures: tuple[Fracture, ...] = ()
+    near_misses: tuple[Fracture, ...] = ()  # candidates that fell a little short of the threshold
     fracture_threshold: float | None = None
     spine: SpineFindings = field(default_factory=SpineFindings)
+    weights: dict[str, str] = field(default_factory=dict)  # the name of each model's that ran
     warnings: tuple[str, ...] = ()
 
     def warned(self, *warnings: str) -> Findings:
@@ -66,6 +68,7 @@ class Findings:
             "format": FORMAT,
             "tasks": list(self.tasks),
             "scan_id": self.scan_id,
+            "weights": self.weights,
             "units": self.units,
             "warnings": list(self.warnings),
             "rib_numbering": self.rib_numbering,

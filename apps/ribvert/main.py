@@ -1,23 +1,46 @@
 """The MONAI Label app: `monailabel start_server --app apps/ribvert --studies DIR`."""
 
+import atexit
+import logging
+import threading
+import time
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from fastapi import HTTPException
 from monailabel.interfaces.app import MONAILabelApp
-from monailabel.tasks.activelearning.first import First
-from monailabel.tasks.activelearning.random import Random
 
+from ribvert.analysis import TASKS, load_models, serving_weights
+from ribvert.errors import InputError
 from ribvert.ribs.names import LABELS
-from ribvert.server.datastore import StudiesFolder
+from ribvert.server.datastore import Datastore
 from ribvert.server.harden import harden
+from ribvert.server.scoring import Scoring
 from ribvert.server.sessions import UploadSessions
-from ribvert.server.tasks import FracturesTask, RibsTask, VertebraeTask, warm_up
+from ribvert.server.strategies import STRATEGIES
+from ribvert.server.tasks import FracturesTask, RibsTask, VertebraeTask
+from ribvert.server.training import Jobs, Trainer
+from ribvert.server.worker import Worker
+from ribvert.studies.migration import migrate, open_studies
+from ribvert.studies.worklist import Annotator, Worklist
+
+LOOK_AGAIN_S = 30
+SWITCH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+logger = logging.getLogger(__name__)
 
 
 class RibvertApp(MONAILabelApp):
     def __init__(self, app_dir: str, studies: str, conf: dict[str, str]) -> None:
+        if not Path(studies).is_dir():
+            raise InputError("The studies must be a folder of scans on this machine.")
+        self.folder, self.worker = open_studies(studies), Worker()
+        if "approved_only" in conf:
+            self.folder.change_settings(approved_only=_switch(conf, "approved_only"))
+        ahead = "work_ahead" not in conf or _switch(conf, "work_ahead")
+        self.models = {one.task: one(self.folder, self.worker) for one in (RibsTask, FracturesTask, VertebraeTask)}
+        self.worklist, self.jobs = Worklist(self.folder), Jobs(self.folder, on_end=self.worker.wake)
+        self.scoring = Scoring(self.folder, lambda: not ahead or bool(self.jobs.current()), self.worker.wake)
+        self.last_runs: dict[tuple[Annotator, str], str] = {}  # the last model with ROIs, by annotator and scan_id
         super().__init__(
             app_dir=app_dir,
             studies=studies,
@@ -28,25 +51,54 @@ class RibvertApp(MONAILabelApp):
             labels=list(LABELS),
         )
 
-    def init_datastore(self) -> StudiesFolder:
-        return StudiesFolder(self.studies)
+    def init_datastore(self) -> Datastore:
+        return Datastore(self.folder)
 
     def init_infers(self) -> dict[str, Any]:
-        return {"ribs": RibsTask(), "fractures": FracturesTask(), "vertebrae": VertebraeTask()}
+        return self.models
+
+    def init_trainers(self) -> dict[str, Any]:
+        return {task: Trainer(self.folder, self.jobs, task) for task in TASKS}
 
     def init_strategies(self) -> dict[str, Any]:
-        return {"random": Random(), "first": First()}
+        return STRATEGIES
 
     def _load_sessions(self, load: bool = False) -> UploadSessions:  # noqa: ARG002 - Slicer cannot do without them
-        return UploadSessions(Path(self.studies))
+        return UploadSessions(self.folder.scratch)
+
+    def info(self) -> dict[str, Any]:
+        """Clients show the progress of the first trainer alone, so that is the one that ran last."""
+        info: dict[str, Any] = super().info()
+        for task, weights in serving_weights(self.studies).items():
+            info["models"][task]["weights"] = weights.name
+        if (job := self.jobs.current() or self.jobs.last()) and job.task in info["train_stats"]:
+            info["train_stats"] = {job.task: None} | info["train_stats"]
+        return info
 
     def on_init_complete(self) -> None:
         """Only a server calls this, and it does so before it binds its socket."""
         harden(extra_hosts=self.conf.get("hosts", "").replace(",", " ").split())
         super().on_init_complete()
-        warm_up()
+        self.worker.submit(lambda: load_models(serving_weights(self.studies)))
+        self.worker.start(self.scoring.next_chore)
+        atexit.register(self.worker.stop)
+        atexit.register(self.jobs.stop)
+        threading.Thread(target=self._keep_up, name="housekeeping", daemon=True).start()
 
-    def next_sample(self, request: dict[str, Any]) -> Any:
-        if str(request.get("strategy")) not in self._strategies:
-            raise HTTPException(404, f"The strategy must be one of {', '.join(self._strategies)}.")
-        return super().next_sample(request)
+    def _keep_up(self) -> None:
+        """Notice the DICOM, and the scans with labels, that have been copied in or changed."""
+        self.folder.tidy()
+        while True:
+            try:
+                self.folder.labelled()
+                time.sleep(LOOK_AGAIN_S)
+                migrate(self.folder)
+            except OSError:
+                logger.exception("The studies folder could not be read")
+                time.sleep(LOOK_AGAIN_S)
+
+
+def _switch(conf: dict[str, str], key: str) -> bool:
+    if (value := SWITCH.get(conf[key].lower())) is None:
+        raise InputError(f"--conf {key} must be true or false.")
+    return value

@@ -9,15 +9,15 @@ from PIL import Image
 
 import spine_ct
 import spine_mr
-from anatomy.spine import LEVELS, spine_phantom
 from model_labels import read_labels
 from ribvert.imaging.geometry import Points
 from ribvert.imaging.reader import read_scan, read_volume
+from ribvert.phantoms.spine import LEVELS, spine_phantom
 from ribvert.vertebrae.examples import Example, Modality
+from ribvert.vertebrae.labelled import BODY_PX, run_example
 from ribvert.vertebrae.landmarks import depth
 from scans import read_ct
 from spine_ct import LabelledCt
-from spine_trials import phantom_landmarks
 
 SHARES = {
     "MR": 0.23,
@@ -35,7 +35,6 @@ SHARES = {
 }
 TEST_FILMS = tuple(f"film_{number:02}" for number in (3, 5, 11, 12, 20, 26, 27))
 FIRST_TRAINING_PHANTOM, PHANTOMS = 100, 600  # lower seeds are for tests
-BODY_PX = 50  # pictures are kept at about this size
 # Label maps with no image: the vertebrae in each from head to foot, whether the last is S1, and all the spine's values.
 UNIMAGED = {
     "spine-ct/masks/verse004": (range(16, 25), False, range(1, 26)),
@@ -69,7 +68,7 @@ def _picture(path: Path, bodies: Points, has_sacrum: bool, modality: Modality) -
     size = np.round(np.array(picture.size) * min(BODY_PX / np.median(depth(bodies)), 1)).astype(int)
     pixels = spine_mr.stretched(torch.from_numpy(np.array(picture.resize(size.tolist(), Image.Resampling.BILINEAR))))
     bodies = (bodies + 0.5) * size / picture.size - 0.5
-    return spine_mr.run_example(pixels, bodies, has_sacrum, modality, float(np.percentile(depth(bodies), 70)))
+    return run_example(pixels, bodies, has_sacrum, modality, float(np.percentile(depth(bodies), 70)))
 
 
 def ct_lessons(data: Path) -> Lessons:
@@ -102,5 +101,5 @@ def made_up_lessons(data: Path) -> Lessons:
         phantom = spine_phantom(
             seed, spacing_mm=np.exp(random.uniform(-0.4, 1.2, 3)), wedges=wedges, width_mm=random.uniform(4, 8)
         )
-        ct = LabelledCt(phantom.scan, phantom_landmarks(phantom), True)
+        ct = LabelledCt(phantom.scan, phantom.bodies, True)
         yield from (("phantom", one) for one in spine_ct.slices(ct, (0,)))

@@ -15,14 +15,13 @@ from ribvert.imaging.scan import Scan
 from ribvert.vertebrae.closeup import from_pixels, pixel_places, to_pixels
 from ribvert.vertebrae.examples import Example
 from ribvert.vertebrae.in_volume import LUMBAR_DEPTH_MM
+from ribvert.vertebrae.labelled import LEFT, PIXEL_MM, run_example, sagittal_frame, volume_examples
 from ribvert.vertebrae.landmarks import centre
 from ribvert.vertebrae.outlines import landmarks_from_masks
 from ribvert.vertebrae.scaling import BONE_WINDOW_HU, blurred
 from ribvert.vertebrae.sections import SAGITTAL, Block
-from spine_mr import run_example, stretched
+from spine_mr import stretched
 
-PIXEL_MM = 0.75
-LEFT = np.eye(3)[X]
 FULL_HU = (-1000.0, 2000.0)
 
 
@@ -35,7 +34,7 @@ class LabelledCt:
 
 def landmarks_from_vertebrae(labels: np.ndarray, grid: Grid, values: list[int]) -> Points:
     """From masks of whole vertebrae, head to foot. In the midline the canal parts each body from its arch."""
-    steps, middle, shape = _sagittal(grid, 0.5)
+    middle, steps, shape = sagittal_frame(grid, 0.5)
     masks, offsets = [], []
     for value in values:
         points = grid.to_mm(np.argwhere(labels == value))
@@ -49,24 +48,12 @@ def landmarks_from_vertebrae(labels: np.ndarray, grid: Grid, values: list[int]) 
     return from_pixels(landmarks_from_masks(masks), middle, steps, shape) + np.outer(offsets, LEFT)[:, None]
 
 
-def _sagittal(grid: Grid, pixel_mm: float) -> tuple[Points, Points, tuple[int, int]]:
-    cover = grid.upright_cover(pixel_mm)
-    return SAGITTAL * pixel_mm, cover.corners().mean(axis=0), (cover.shape[Z], cover.shape[Y])
-
-
 def _example(pixels: Tensor, landmarks: Points, has_sacrum: bool, modality: str) -> Example:
     return run_example(pixels, landmarks, has_sacrum, modality, LUMBAR_DEPTH_MM / PIXEL_MM)
 
 
 def slices(ct: LabelledCt, offsets_mm: tuple[float, ...] = (-3, -1.5, 0, 1.5, 3)) -> Iterator[Example]:
-    """Each bends sideways to pass the same distance from the middle of every body."""
-    steps, middle, shape = _sagittal(ct.scan.grid, PIXEL_MM)
-    places, centres = pixel_places(middle, steps, shape), centre(ct.landmarks)[::-1]
-    places[..., X] = np.interp(places[..., Z], centres[:, Z], centres[:, X])
-    block = Block.around(ct.scan, BONE_WINDOW_HU, np.array([places - 5 * LEFT, places + 5 * LEFT]), PIXEL_MM)
-    for offset in offsets_mm:
-        pixels = block.at(places + offset * LEFT)
-        yield _example(pixels, to_pixels(ct.landmarks, middle, steps, shape), ct.has_sacrum, "CT")
+    return volume_examples(ct.scan, BONE_WINDOW_HU, ct.landmarks, ct.has_sacrum, "CT", offsets_mm)
 
 
 def thickened(ct: LabelledCt, slice_mm: float, random: np.random.Generator) -> LabelledCt:
@@ -120,7 +107,7 @@ def radiographs(ct: LabelledCt, random: np.random.Generator, count: int, frontal
     hu = block.values * (FULL_HU[1] - FULL_HU[0]) + FULL_HU[0]
     middle = centre(ct.landmarks).mean(axis=0)
     middle[Z] = ct.scan.grid.corners()[:, Z].mean()
-    shape = (_sagittal(ct.scan.grid, PIXEL_MM)[2][0], 300)
+    shape = (sagittal_frame(ct.scan.grid, PIXEL_MM)[2][0], 300)
     for _ in range(count):
         turn = Rotation.from_euler("zy", (random.normal(90 * frontal, 4), random.normal(0, 2.5)), degrees=True)
         steps, ray = turn.apply(SAGITTAL) * PIXEL_MM, turn.apply((1, 0, 0))

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from PIL import Image
 from scipy import ndimage
-from skimage.draw import polygon2mask
 from torch import Tensor
 
 from ribvert.imaging.geometry import Points
 from ribvert.vertebrae.contrast import clouds
 from ribvert.vertebrae.examples import Example, Modality
-from ribvert.vertebrae.landmarks import axes, centre, depth
+from ribvert.vertebrae.labelled import run_example
+from ribvert.vertebrae.landmarks import centre, depth
 from ribvert.vertebrae.outlines import landmarks_from_masks
 from ribvert.vertebrae.scaling import blurred, display_range, to_unit
 
@@ -49,26 +49,6 @@ def read_pixels(path: Path) -> Tensor:
 
 def stretched(values: Tensor) -> Tensor:
     return to_unit(values, display_range(values.numpy()))
-
-
-def beyond(landmarks: Points, shape: tuple[int, ...], upwards: bool = True) -> Tensor:
-    """The fan above (or below) a body in which the spine goes on."""
-    back, down = axes(landmarks) * depth(landmarks)
-    onwards = -down if upwards else down
-    start = landmarks[1 if upwards else 4] + 0.1 * onwards
-    fan = [start - back, start + back, start + 8 * back + 20 * onwards, start - 8 * back + 20 * onwards]
-    return torch.from_numpy(polygon2mask(shape, np.array(fan)[:, ::-1]))
-
-
-def run_example(pixels: Tensor, bodies: Points, has_sacrum: bool, modality: Modality, body_px: float) -> Example:
-    """From an unbroken run of bodies, head to foot. The spine is unknown above it, and below unless it ends in S1."""
-    unknown = torch.zeros(pixels.shape, dtype=torch.bool)
-    if len(bodies):
-        unknown = beyond(bodies[0], pixels.shape) | (beyond(bodies[-1], pixels.shape, False) & (not has_sacrum))
-    sacral = (np.arange(len(bodies)) == len(bodies) - 1) & has_sacrum
-    return Example(
-        pixels=pixels.half(), landmarks=bodies, sacral=sacral, unknown=unknown, modality=modality, body_px=body_px
-    )
 
 
 def examples(data: Path, patient: str) -> Iterator[tuple[str, Example]]:

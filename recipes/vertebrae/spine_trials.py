@@ -6,17 +6,11 @@ import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 
-from anatomy.spine import LEVELS, SpinePhantom, spine_phantom
 from ribvert.imaging.geometry import Grid, Points
 from ribvert.imaging.scan import Scan
+from ribvert.phantoms.spine import LEVELS, spine_phantom
 from ribvert.vertebrae.deformity import Collapse
-from ribvert.vertebrae.landmarks import NAMES
 from ribvert.vertebrae.views import values_at
-
-
-def phantom_landmarks(phantom: SpinePhantom) -> Points:
-    """L1 to S1."""
-    return np.array([[body[name] for name in NAMES] for body in (*phantom.landmarks.values(), phantom.sacrum)])
 
 
 def deformed(picture: Scan, collapse: Collapse) -> Scan:
@@ -35,4 +29,4 @@ def turned_phantom(seed: int, spacing_mm: tuple[float, ...], degrees: tuple[floa
     turn, order = Rotation.from_euler("xyz", degrees, degrees=True).as_matrix(), random.permutation(3)
     grid = phantom.scan.grid
     stored = Grid.from_axes(np.take(grid.shape, order), turn @ grid.axes[:, order], turn @ grid.to_mm((0, 0, 0)))
-    return Scan(voxels=phantom.scan.voxels.transpose(order), grid=stored), phantom_landmarks(phantom)[:-1] @ turn.T
+    return Scan(voxels=phantom.scan.voxels.transpose(order), grid=stored), phantom.bodies[:-1] @ turn.T

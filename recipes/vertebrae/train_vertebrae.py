@@ -18,6 +18,14 @@ from ribvert.vertebrae.training import train_vertebrae
 STEPS = 8_350
 
 
+def from_imagenet(preset: str) -> LandmarkNet:
+    torch.manual_seed(0)
+    network = LandmarkNet(PRESETS[preset])
+    imagenet = hf_hub_download(f"timm/{network.plan.trunk}.a1_in1k", "model.safetensors")
+    network.load_trunk(safetensors.torch.load_file(imagenet))
+    return network
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds spine-mr/, spine-ct/, spine-xray/ and chest-ct/")
@@ -26,10 +34,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=STEPS)
     args = parser.parse_args()
 
-    torch.manual_seed(0)
-    network = LandmarkNet(PRESETS[args.preset])
-    imagenet = hf_hub_download(f"timm/{network.plan.trunk}.a1_in1k", "model.safetensors")
-    network.load_trunk(safetensors.torch.load_file(imagenet))
+    network = from_imagenet(args.preset)
     groups, examples = zip(*lessons(args.data), strict=True)
     sizes, start = Counter(groups), time.perf_counter()
     print(dict(sizes))

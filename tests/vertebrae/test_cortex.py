@@ -4,7 +4,6 @@ import numpy as np
 
 from ribvert.vertebrae.cortex import on_cortex
 from ribvert.vertebrae.landmarks import axes, heights
-from spine_trials import phantom_landmarks
 
 
 def misplaced(truth, seed):
@@ -12,12 +11,12 @@ def misplaced(truth, seed):
 
 
 def test_landmarks_settle_on_a_clean_cortex(spine):
-    for seed, truth in enumerate(phantom_landmarks(spine)[:5]):
+    for seed, truth in enumerate(spine.bodies[:5]):
         np.testing.assert_allclose(heights(on_cortex(misplaced(truth, seed), spine.scan)), heights(truth), rtol=0.015)
 
 
 def test_they_stay_where_there_is_none(spine):
-    body = phantom_landmarks(spine)[2]
+    body = spine.bodies[2]
     noise = np.random.default_rng(0).normal(100, 80, spine.scan.grid.shape)
     for voxels in (noise, np.zeros_like(noise)):
         np.testing.assert_allclose(on_cortex(body, replace(spine.scan, voxels=voxels)), body, atol=0.02)

@@ -16,7 +16,7 @@ from ribvert.imaging.scan import Scan
 from ribvert.vertebrae.landmarks import centre, heights
 from ribvert.vertebrae.morphometry import lordosis_degrees
 from ribvert.vertebrae.pipeline import find_vertebrae
-from spine_trials import phantom_landmarks, turned_phantom
+from spine_trials import turned_phantom
 
 LEVELS = ["L1", "L2", "L3", "L4", "L5", "S1"]
 
@@ -54,7 +54,7 @@ def test_scoliosis_drops_no_body(spine):
     bent = replace(
         spine.scan, voxels=ndimage.map_coordinates(spine.scan.voxels, (i - sway, j, k), order=1, mode="nearest")
     )
-    found, truth = find_vertebrae(bent, is_ct=True), phantom_landmarks(spine)
+    found, truth = find_vertebrae(bent, is_ct=True), spine.bodies
     assert [one.level for one in found.vertebrae] == LEVELS
     expected = np.interp(grid.to_index(centre(truth))[:, 2], range(len(sway)), 1.5 * sway)
     np.testing.assert_allclose(centre(landmarks(found))[:5, 0], expected[:5], atol=3)

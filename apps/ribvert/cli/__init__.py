@@ -4,17 +4,17 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from ribvert.cli import analyze, serve
+from ribvert.cli import analyze, labels, serve, train
 from ribvert.errors import InputError
 
-COMMANDS = (analyze, serve)
+COMMANDS = (analyze, serve, train, labels)
 BAD_USAGE, INTERRUPTED = 2, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="ribvert",
-        description="Segment and number the ribs in CT. For research and annotation; not a medical device.",
+        description="Ribs, rib fractures and vertebrae. For research and annotation; not a medical device.",
     )
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in COMMANDS:

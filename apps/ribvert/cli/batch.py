@@ -2,13 +2,15 @@
 
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from tqdm import tqdm
 
-from ribvert.analysis import analyze, checked_tasks, checked_threshold
+from ribvert.analysis import analyze, checked_tasks, checked_threshold, serving_weights
+from ribvert.cli.common import say
 from ribvert.errors import InputError
 from ribvert.findings import Findings
 from ribvert.formats.results import ResultsFolder
@@ -25,9 +27,12 @@ NUMBERING = {
 }
 
 
-def analyze_all(paths: Sequence[Path], out: Path, tasks: Sequence[str] | None, threshold: float | None) -> bool:
+def analyze_all(
+    paths: Sequence[Path], out: Path, tasks: Sequence[str] | None, threshold: float | None, studies: Path | None
+) -> bool:
     """Report results and warnings on standard output and failures on standard error. True if nothing failed."""
-    tasks, threshold = checked_tasks(tasks), checked_threshold(threshold)
+    run = partial(analyze, tasks=checked_tasks(tasks), fracture_threshold=checked_threshold(threshold), studies=studies)
+    serving_weights(studies)  # a mistyped folder is refused once, and not for each scan
     try:
         results = ResultsFolder(out)
     except OSError as error:
@@ -40,16 +45,14 @@ def analyze_all(paths: Sequence[Path], out: Path, tasks: Sequence[str] | None, t
             scans = list_scans(path)
             for name, source in scans:
                 with _reporting(str(path) if len(scans) == 1 else f"{path} ({name})", failures):
-                    findings = _with_progress(source, tasks, threshold, f"[{count}/{len(paths)}] {name}")
+                    findings = _with_progress(run, source, f"[{count}/{len(paths)}] {name}")
                     _summarise(results.add(name, findings), findings)
     return not failures
 
 
-def _with_progress(source: Source, tasks: Sequence[str] | None, threshold: float | None, title: str) -> Findings:
+def _with_progress(run: Callable[..., Findings], source: Source, title: str) -> Findings:
     with tqdm(total=100, desc=title, bar_format=BAR, leave=False, disable=None) as bar:
-        return analyze(
-            source, tasks, fracture_threshold=threshold, progress=lambda done: bar.update(int(100 * done) - bar.n)
-        )
+        return run(source, progress=lambda done: bar.update(int(100 * done) - bar.n))
 
 
 def _summarise(folder: Path, findings: Findings) -> None:
@@ -61,9 +64,8 @@ def _summarise(folder: Path, findings: Findings) -> None:
         *_vertebra_lines(findings),
     ]
     lines += [f"  warning: {one}" for one in findings.warnings]
-    # A name that the terminal cannot show must not fail a scan that succeeded.
-    encoding = sys.stdout.encoding or "utf-8"
-    print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    for line in lines:
+        say(line)
 
 
 def _fracture_lines(findings: Findings) -> Iterator[str]:

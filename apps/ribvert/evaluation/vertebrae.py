@@ -1,4 +1,4 @@
-"""Scoring landmarks in pictures against a reference, by the paper's rule."""
+"""Scoring landmarks against a reference: in pictures by the paper's rule, and anywhere by their distance."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,8 @@ from torchvision.ops import box_iou
 
 from ribvert.imaging.geometry import Points
 from ribvert.vertebrae.finding import Vertebra
-from ribvert.vertebrae.landmarks import boxes, heights
+from ribvert.vertebrae.landmarks import axes, boxes, depth, heights
+from ribvert.vertebrae.levels import LEVELS
 
 MATCH_IOU = 0.7
 
@@ -44,3 +45,18 @@ def match_bodies(truth: Mapping[str, Points], found: Sequence[Vertebra], iou: fl
 def height_errors(matches: Sequence[Match]) -> NDArray[np.float64]:
     """(bodies found, 3): each height's error, as a share of the true one."""
     return np.array([one.found.heights / heights(one.landmarks) - 1 for one in matches if one.found])
+
+
+def landmark_errors(truth: Mapping[str, Points], found: Sequence[Vertebra]) -> NDArray[np.float64]:
+    """For each true body, its landmarks' mean distance from those found at its level, in body depths and at most 1.
+
+    So a body that is missed or misnamed counts as 1. One that has no level is compared with the nearest. Distances
+    are in the body's own plane, as the choice between two slices is no error.
+    """
+
+    def error(level: str, body: Points) -> float:
+        others = [one.landmarks for one in found if one.level == level or level not in LEVELS]
+        gaps = [np.linalg.norm((other - body) @ axes(body).T, axis=1) / depth(body) for other in others]
+        return min((float(gap.clip(max=1).mean()) for gap in gaps), default=1.0)
+
+    return np.array([error(*pair) for pair in truth.items()])

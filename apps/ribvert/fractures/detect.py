@@ -43,9 +43,10 @@ class FractureModel:
 
     @torch.inference_mode()
     def search(self, scan: Scan, rib: Rib, threshold: float) -> list[Candidate]:
+        """Those that reach `threshold`, and the near misses that were looked at again."""
         strips = search_strips(rib.centerline, rib.side, self.plan)
         found = [candidate for strip in strips for candidate in self._search_strip(scan, strip, threshold)]
-        return [one for one in found if one.score >= threshold and scan.grid.depth_mm(one.center) > EDGE_MM]
+        return [one for one in found if scan.grid.depth_mm(one.center) > EDGE_MM]
 
     def _search_strip(self, scan: Scan, strip: Strip, threshold: float) -> list[Candidate]:
         """Propose along the whole strip, then look again at each proposal, mirrored four ways."""

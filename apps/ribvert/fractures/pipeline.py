@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from ribvert.fractures.detect import FractureModel, merged
 from ribvert.fractures.finding import Candidate, Fracture
@@ -16,13 +17,18 @@ from ribvert.ribs.spine import Spine
 APART_MM = 15.0  # two boxes on one rib that are closer are one break, and must not count as a segment
 
 
-@functools.cache
+@functools.lru_cache(2)
+def stored_model(folder: Path) -> FractureModel:
+    """For a folder whose weights never change."""
+    return FractureModel(folder)
+
+
 def shipped_model() -> FractureModel:
-    return FractureModel(SHIPPED / "fractures")
+    return stored_model(SHIPPED / "fractures")
 
 
-def default_threshold() -> float:
-    return FracturePlan.from_json(read_plan(SHIPPED / "fractures")).threshold
+def default_threshold(folder: Path = SHIPPED / "fractures") -> float:
+    return FracturePlan.from_json(read_plan(folder)).threshold
 
 
 def find_fractures(
@@ -33,14 +39,22 @@ def find_fractures(
     threshold: float | None = None,
 ) -> tuple[Fracture, ...]:
     """In the order of the ribs, and along each from the spine. With no `threshold`, the model's own holds."""
+    model = model or shipped_model()
+    lowest = model.plan.threshold if threshold is None else threshold
+    return tuple(one for one in with_near_misses(scan, cage, progress, model, lowest) if one.score >= lowest)
+
+
+def with_near_misses(
+    scan: Scan, cage: RibCage, progress: Callable[[float], None] | None, model: FractureModel, threshold: float
+) -> tuple[Fracture, ...]:
+    """The same, among those that fell a little short of `threshold`."""
     if not cage.ribs:
         return ()
     if cage.spine is None:
         raise ValueError("sectors are measured from the spine, and this cage has none")
-    model = model or shipped_model()
     candidates = []
     for done, rib in enumerate(cage.ribs, start=1):
-        candidates += model.search(scan, rib, model.plan.threshold if threshold is None else threshold)
+        candidates += model.search(scan, rib, threshold)
         if progress:
             progress(done / len(cage.ribs))
     fractures: list[Fracture] = []

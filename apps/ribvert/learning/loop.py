@@ -1,7 +1,7 @@
 """The one training loop. A model supplies its network, its optimisers and the losses of one step."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from ribvert.learning import processes
+from ribvert.learning.processes import Losses
 from ribvert.learning.store import save_model, save_tensors
-
-Losses = Callable[[np.random.Generator], Mapping[str, Tensor]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,13 +52,14 @@ def train(
     """Minimise the sum of `losses`, yielding each time `state_file` has been written.
 
     If that file exists, training goes on from it. A step's random numbers depend on the seed and the step alone,
-    so a run that was stopped ends with the same weights as one that was not.
+    so a run that was stopped ends with the same weights as one that was not. Under `torchrun`, each process draws
+    its own batch and the first one writes.
     """
     start = _restore(state_file, network, optimisers) if state_file.exists() else 0
     groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
-    history = defaultdict(list)
+    history, losses = defaultdict(list), processes.averaged(network, losses)
     for step in range(start, schedule.steps):
-        random = np.random.default_rng([schedule.seed, step])
+        random = np.random.default_rng([schedule.seed, step, processes.rank()])
         torch.manual_seed(int(random.integers(2**62)))
         for group, full_rate in groups:
             group["lr"] = full_rate * schedule.rate_factor(step)
@@ -77,7 +78,8 @@ def train(
             history[name].append(value.item())
         done = step + 1
         if done % schedule.checkpoint_steps == 0 or done == schedule.steps:
-            _save(state_file, network, optimisers, done)
+            if not processes.rank():
+                _save(state_file, network, optimisers, done)
             yield Checkpoint(done, {name: float(np.mean(values)) for name, values in history.items()})
             history.clear()
 
@@ -86,10 +88,15 @@ def train_model(
     network: nn.Module, plan: str, optimisers: Sequence[Optimizer], losses: Losses, schedule: Schedule, folder: Path
 ) -> Iterator[Checkpoint]:
     """`train`, with its state in `folder`, which holds a usable model and its `plan` (JSON) at every checkpoint."""
+
+    def save() -> None:
+        if not processes.rank():
+            save_model(folder, network, plan)
+
     for checkpoint in train(network, optimisers, losses, schedule, folder / "state.safetensors"):
-        save_model(folder, network, plan)
+        save()
         yield checkpoint
-    save_model(folder, network, plan)  # a run can be stopped between its last two writes
+    save()  # a run can be stopped between its last two writes
 
 
 def _save(path: Path, network: nn.Module, optimisers: Sequence[Optimizer], step: int) -> None:

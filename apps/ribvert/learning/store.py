@@ -1,31 +1,42 @@
-"""Weights on disk: a folder with `weights.safetensors` and the `plan.json` that rebuilds their network."""
+"""Weights on disk: a folder with `weights.safetensors` and the `plan.json` that rebuilds their network.
+
+PyTorch is imported on first use, so that weights can be listed and named without waiting for it.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import safetensors.torch
-from torch import Tensor, nn
+from ribvert.atomic import store
 
-from ribvert.atomic import replacing
+if TYPE_CHECKING:
+    from torch import Tensor, nn
 
 SHIPPED = Path(__file__).parents[1] / "weights"
 WEIGHTS = "weights.safetensors"
 PLAN = "plan.json"
 
 
-def _write(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as draft:
-        draft.write_bytes(content)
-
-
 def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
-    _write(path, safetensors.torch.save({name: value.cpu().contiguous() for name, value in tensors.items()}))
+    from safetensors.torch import save
+
+    store(path, save({name: value.cpu().contiguous() for name, value in tensors.items()}))
 
 
 def save_model(folder: Path, network: nn.Module, plan_json: str) -> None:
-    _write(folder / PLAN, plan_json.encode())
+    store(folder / PLAN, plan_json.encode())
     save_tensors(folder / WEIGHTS, network.state_dict())
+
+
+def meet_halfway(start: Path, tuned: Path) -> None:
+    """Average `tuned` with the weights that it started from, so that it keeps more of what those knew."""
+    from safetensors.torch import load
+
+    old, new = (load((folder / WEIGHTS).read_bytes()) for folder in (start, tuned))
+    mean = {name: one.lerp(old[name], 0.5) if one.is_floating_point() else one for name, one in new.items()}
+    save_tensors(tuned / WEIGHTS, mean)
 
 
 def read_plan(folder: Path) -> str:
@@ -34,4 +45,6 @@ def read_plan(folder: Path) -> str:
 
 def load_weights(folder: Path, network: nn.Module) -> None:
     """Fill `network`. A missing or extra tensor is an error."""
-    network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS), strict=True)
+    from safetensors.torch import load_file
+
+    network.load_state_dict(load_file(folder / WEIGHTS), strict=True)

@@ -45,4 +45,5 @@ class RibCage:
     label_map: NDArray[np.uint8]
     grid: Grid
     spine: Spine | None = None
+    entropy: float = 0  # the network's, in bits, as a mean over the voxels that may be rib
     warnings: tuple[str, ...] = ()

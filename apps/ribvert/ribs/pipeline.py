@@ -3,9 +3,11 @@
 import functools
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.special import entr
 
 from ribvert.errors import InputError
 from ribvert.imaging.geometry import Grid, Y, Z
@@ -29,9 +31,14 @@ RISING = 0.1
 ROOTS_MM = 80.0
 
 
-@functools.cache
+@functools.lru_cache(2)
+def stored_model(folder: Path) -> RibModel:
+    """For a folder whose weights never change."""
+    return RibModel(folder)
+
+
 def shipped_model() -> RibModel:
-    return RibModel(SHIPPED / "ribs")
+    return stored_model(SHIPPED / "ribs")
 
 
 def find_ribs(scan: Scan, progress: Callable[[float], None] | None = None, model: RibModel | None = None) -> RibCage:
@@ -57,6 +64,7 @@ def find_ribs(scan: Scan, progress: Callable[[float], None] | None = None, model
         label_map=label_map,
         grid=scan.grid,
         spine=found.spine if found else None,
+        entropy=float((entr(found.rib) + entr(1 - found.rib)).mean() / np.log(2)) if found and cage.ribs else 0,
         warnings=cage.warnings,
     )
 

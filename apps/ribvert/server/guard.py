@@ -12,13 +12,16 @@ LOOPBACK_NAMES = frozenset({"127.0.0.1", "localhost", "::1"})
 SESSION_ID = "[0-9a-f-]{36}"
 HOST_HEADER = re.compile(r"(?:\[(?P<bracketed>[0-9a-f:.]+)\]|(?P<plain>[\w.-]+))(?::\d+)?")
 
-# The rest of upstream's routes delete data, replace weights, start processes or hand out logs.
+# The rest of upstream's routes delete data, replace weights or hand out logs.
 OPEN_ROUTES = re.compile(
     "|".join(
         [
-            "GET /(info/?|train/|openapi.json)?",
+            "GET /(info/?|weights/|openapi.json)?",
+            "(GET|POST|DELETE) /train/?",
+            "GET /labels/(versions|itk-snap)?",
+            "POST /labels/(restore|review)",
             "(GET|POST) /auth/[a-z/]*",
-            "POST /(infer|activelearning)/[^/]+",
+            "POST /(infer|activelearning|train)/[^/]+",
             "PUT /session/",
             f"(GET|DELETE) /session/{SESSION_ID}",
             "(GET|HEAD|PUT) /datastore/(image|label)?",

@@ -10,7 +10,7 @@ import uvicorn
 from monailabel.app import app
 
 from ribvert.server.guard import Guard
-from ribvert.server.routes import router
+from ribvert.server.routes import ROUTES
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ def harden(extra_hosts: Iterable[str]) -> None:
         raise RuntimeError("ribvert serves from one process: leave out --workers and unset WEB_CONCURRENCY.")
     config.host = host or "127.0.0.1"
     app.middleware_stack = Guard(app.middleware_stack, hosts=[config.host, *extra_hosts], local_only=host is None)
-    app.router.routes[:0] = router.routes
+    app.router.routes[:0] = ROUTES
     logger.info("ribvert listens on %s, port %d", config.host, config.port)
 
 

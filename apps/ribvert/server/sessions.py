@@ -5,14 +5,12 @@ from pathlib import Path
 
 from monailabel.utils.sessions import Sessions
 
-from ribvert.server.datastore import OWN_FOLDER
-
 
 class UploadSessions(Sessions):
     """Keeps them with the studies rather than in the user's cache, until an hour after their last use."""
 
-    def __init__(self, studies: Path) -> None:
-        store = studies / OWN_FOLDER / "sessions"
+    def __init__(self, scratch: Path) -> None:
+        store = scratch / "sessions"
         store.mkdir(mode=0o700, parents=True, exist_ok=True)
         super().__init__(str(store))
         # Upstream's clean-up, which runs at every start, fails on what an interrupted upload leaves behind.

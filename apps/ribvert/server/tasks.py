@@ -1,101 +1,186 @@
 """The models that clients see."""
 
+import shutil
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from monailabel.interfaces.tasks.infer_v2 import InferTask, InferType
 
-from ribvert.analysis import analyze
+from ribvert.analysis import NO_SHIFTS, Shifts, analyze_with, checked_threshold, serving_weights
 from ribvert.errors import InputError
 from ribvert.formats.label_map import WRITERS, write_label_map
-from ribvert.formats.markups import write_fracture_markups, write_vertebra_markups
-from ribvert.formats.results import FRACTURES, VERTEBRAE
-from ribvert.fractures import pipeline as fractures
+from ribvert.formats.markups import write_bodies
 from ribvert.fractures.finding import CAVEAT
-from ribvert.ribs import pipeline as ribs
+from ribvert.fractures.pipeline import default_threshold
+from ribvert.imaging.reader import read_scan, read_volume
+from ribvert.imaging.scan import Scan
 from ribvert.ribs.names import LABELS
+from ribvert.ribs.shifting import shifted_map
+from ribvert.server.worker import Worker
+from ribvert.studies.folder import Studies
+from ribvert.studies.labels import FILES, Label
+from ribvert.studies.results import Results, write_result
+from ribvert.studies.submissions import read_bodies
 from ribvert.vertebrae import finding as vertebra_finding
-from ribvert.vertebrae import pipeline as vertebrae
+from ribvert.vertebrae.levels import shifted_level
 
-# One thread does all the work, so scans queue and only one of them is in memory at a time.
-_WORKER = ThreadPoolExecutor(max_workers=1, thread_name_prefix="analysis")
+# The plugin makes a drop-down of each list, and sends its first entry unless another is picked.
+SOURCES = ["auto", "model", "correction"]
+SHIFTS = ["0", "+1", "-1", "+2", "-2"]
 
 
-def warm_up() -> None:
-    """Load the weights in the background."""
-    _WORKER.submit(ribs.shipped_model)
-    _WORKER.submit(fractures.shipped_model)
-    _WORKER.submit(vertebrae.shipped_model)
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    file_name: str
+    shifts: Shifts = NO_SHIFTS
+    threshold: float | None = None
 
 
 class _Task(InferTask):
-    """Returns one file, with the findings as its parameters."""
+    """Returns one file, with the findings as its parameters. A request names a `stored` scan or an `image`."""
+
+    task: ClassVar[str]
+
+    def __init__(self, studies: Studies, worker: Worker, config: dict[str, Any], **info: Any) -> None:
+        super().__init__(dimension=3, config={**config, "source": SOURCES}, **info)
+        self._studies, self._worker = studies, worker
 
     def is_valid(self) -> bool:
         return True
 
-    def __call__(self, request: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-        folder = Path(tempfile.mkdtemp(dir=request.get("scratch")))
-        result, params = _WORKER.submit(self.run, Path(request["image"]), request, folder).result()
-        return str(result), params
-
-    def run(self, scan: Path, request: dict[str, Any], folder: Path) -> tuple[Path, dict[str, Any]]:
+    def options(self, request: dict[str, Any]) -> Options:
         raise NotImplementedError
+
+    def redraw(self, file: Path, result: Path, _shifts: Shifts) -> None:
+        """Copy a stored file, as the options ask for it."""
+        shutil.copyfile(file, result)
+
+    def __call__(self, request: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+        options, name = self.options(request), request.get("stored")
+        result = Path(tempfile.mkdtemp(dir=request.get("scratch")), options.file_name)
+        if label := self._correction(request):
+            self.redraw(label.file, result, options.shifts)
+            scan_id = label.entry.folder.parents[1].name.rpartition("@")[2]
+            params = {"source": "correction", "scan_id": scan_id, "weights": {}, **label.summary()}
+        elif name and options == Options(file_name=options.file_name):
+            results = Results(self._studies, self.task)
+            if not results.summary(name, self._studies.scans.place(name)):
+                self._worker.submit(lambda: results.get(name), about=(name, self.task)).result()
+            file, params = results.get(name)
+            self.redraw(file, result, NO_SHIFTS)
+        else:
+            params = self._worker.submit(lambda: self._analyse(request, options, result)).result()
+        return str(result), {"source": "model", **params, **({"label_names": self.labels} if self.labels else {})}
+
+    def current(self, name: str, scratch: Path) -> Path:
+        """A stored scan's correction, or else the model's result."""
+        return Path(self({"stored": name, "reopened": True, "scratch": scratch})[0])
+
+    def _scan(self, request: dict[str, Any]) -> Scan:
+        return self._studies.scans.read(request["stored"]) if "stored" in request else read_scan(request["image"])
+
+    def _analyse(self, request: dict[str, Any], options: Options, result: Path) -> dict[str, Any]:
+        weights = serving_weights(self._studies.folder)
+        findings = analyze_with(weights, self._scan(request), (self.task,), options.threshold, options.shifts)
+        return write_result(findings, self.task, result, options.shifts)
+
+    def _correction(self, request: dict[str, Any]) -> Label | None:
+        """With `auto`, a scan that was handed out for its label gets that, as the plugin runs a model at once."""
+        source = str(request.get("source") or "auto")
+        if source not in SOURCES:
+            raise InputError(f"source must be one of {', '.join(SOURCES)}.")
+        if source == "model" or (source == "auto" and not request.get("reopened")):
+            return None
+        if "stored" in request:
+            owners = [self._studies.labels(request["stored"])]
+        else:
+            owners = self._studies.with_id(self._worker.submit(lambda: self._scan(request).fingerprint()).result())
+        labels = [label for own in owners for label in own.versions(self.task)[-1:]]
+        if not labels and source == "correction":
+            raise InputError(f"This scan has no {self.task} correction yet: set source to model.")
+        return max(labels, key=lambda one: one.entry.record["at"], default=None)
 
 
 class RibsTask(_Task):
     """The file is the rib label map on the scan's own grid."""
 
-    def __init__(self) -> None:
+    task = "ribs"
+
+    def __init__(self, studies: Studies, worker: Worker) -> None:
         super().__init__(
+            studies,
+            worker,
+            {"shift_left": SHIFTS, "shift_right": SHIFTS},
             type=InferType.SEGMENTATION,
             labels=LABELS,
-            dimension=3,
             description="Segments every rib in a CT and names it by side and number.",
         )
 
-    def run(self, scan: Path, request: dict[str, Any], folder: Path) -> tuple[Path, dict[str, Any]]:
+    def options(self, request: dict[str, Any]) -> Options:
         extension = request.get("result_extension") or ".nii.gz"
         if str(extension) not in WRITERS:
             raise InputError(f"result_extension must be one of {', '.join(WRITERS)}, got {extension!r}.")
-        findings, result = analyze(scan, tasks=["ribs"]), folder / f"ribs{extension}"
-        assert findings.cage
-        write_label_map(findings.cage.label_map, findings.cage.grid, result)
-        return result, {**findings.to_dict(), "label_names": LABELS}
+        shifts = Shifts(left=_shift(request, "shift_left"), right=_shift(request, "shift_right"))
+        return Options(file_name=f"ribs{extension}", shifts=shifts)
+
+    def redraw(self, file: Path, result: Path, shifts: Shifts) -> None:
+        if file.name == result.name and shifts == NO_SHIFTS:
+            shutil.copyfile(file, result)
+            return
+        voxels, grid = read_volume(file)
+        write_label_map(shifted_map(voxels, grid, shifts.left, shifts.right), grid, result)
 
 
 class FracturesTask(_Task):
     """The file is Slicer markups, whatever `result_extension` says: the plugin asks every model for NRRD."""
 
-    def __init__(self) -> None:
+    task = "fractures"
+
+    def __init__(self, studies: Studies, worker: Worker) -> None:
         super().__init__(
+            studies,
+            worker,
+            {"threshold": default_threshold()},
             type=InferType.DETECTION,
             labels=[],
-            dimension=3,
             description=f"Boxes candidate rib fractures in a CT and names each by its rib. {CAVEAT}",
-            config={"threshold": fractures.default_threshold()},
         )
 
-    def run(self, scan: Path, request: dict[str, Any], folder: Path) -> tuple[Path, dict[str, Any]]:
-        findings = analyze(scan, tasks=["fractures"], fracture_threshold=request.get("threshold"))
-        write_fracture_markups(findings.fractures, folder / FRACTURES)
-        return folder / FRACTURES, findings.to_dict()
+    def options(self, request: dict[str, Any]) -> Options:
+        threshold = checked_threshold(request.get("threshold"))
+        return Options(file_name=FILES[self.task], threshold=None if threshold == default_threshold() else threshold)
 
 
 class VertebraeTask(_Task):
     """The file is Slicer markups, as for fractures."""
 
-    def __init__(self) -> None:
+    task = "vertebrae"
+
+    def __init__(self, studies: Studies, worker: Worker) -> None:
         super().__init__(
+            studies,
+            worker,
+            {"shift_levels": SHIFTS},
             type=InferType.DETECTION,
             labels=[],
-            dimension=3,
             description=f"Six landmarks on each vertebral body in MR, CT or X-ray. {vertebra_finding.CAVEAT}",
         )
 
-    def run(self, scan: Path, _request: dict[str, Any], folder: Path) -> tuple[Path, dict[str, Any]]:
-        findings = analyze(scan, tasks=["vertebrae"])
-        write_vertebra_markups(findings, folder / VERTEBRAE)
-        return folder / VERTEBRAE, findings.to_dict()
+    def options(self, request: dict[str, Any]) -> Options:
+        return Options(file_name=FILES[self.task], shifts=Shifts(levels=_shift(request, "shift_levels")))
+
+    def redraw(self, file: Path, result: Path, shifts: Shifts) -> None:
+        if shifts == NO_SHIFTS:
+            shutil.copyfile(file, result)
+            return
+        moved = {shifted_level(name, shifts.levels): body for name, body in read_bodies(file).items()}
+        write_bodies({name: body for name, body in moved.items() if name}, result, shifts.levels)
+
+
+def _shift(request: dict[str, Any], key: str) -> int:
+    given = str(request.get(key) or 0).strip()
+    if given not in SHIFTS and f"+{given}" not in SHIFTS:
+        raise InputError(f"{key} must be one of {', '.join(SHIFTS)}.")
+    return int(given)

@@ -20,6 +20,7 @@ class Vertebra:
     score: float
     landmarks: Points  # (6, 3) LPS millimetres or (6, 2) pixels, in the order of `landmarks.NAMES`
     deformity: Deformity | None  # None for S1
+    spread: float = 0  # of its heatmaps along the spine, as a share of its depth
 
     @property
     def heights(self) -> NDArray[np.float64]:

@@ -51,6 +51,13 @@ def name_levels(landmarks: Points, ends_in_sacrum: bool, ribs: Sequence[Rib]) ->
     return levels, warnings
 
 
+def shifted_level(name: str | None, by: int) -> str | None:
+    """The level `by` further down the spine, or None past either end. A name that is no level stays."""
+    if name not in LEVELS:
+        return name
+    return dict(enumerate(LEVELS)).get(LEVELS.index(name) + by)
+
+
 def _level(place: int, by_sacrum: int | None, by_ribs: int | None) -> str | None:
     names = set()
     if by_sacrum is not None and (by_ribs is None or place + by_sacrum >= L1):

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -14,8 +15,8 @@ from ribvert.vertebrae.edges import landmarks_in_view
 from ribvert.vertebrae.finding import SpineFindings, Vertebra
 from ribvert.vertebrae.in_picture import find_in_picture
 from ribvert.vertebrae.in_volume import find_in_volume
-from ribvert.vertebrae.landmarks import axes
-from ribvert.vertebrae.levels import name_levels, places
+from ribvert.vertebrae.landmarks import axes, depth
+from ribvert.vertebrae.levels import name_levels, places, shifted_level
 from ribvert.vertebrae.measuring import Measured
 from ribvert.vertebrae.model import VertebraModel
 from ribvert.vertebrae.morphometry import deformity, lordosis_degrees
@@ -24,25 +25,35 @@ from ribvert.vertebrae.scaling import display_limits
 NOTHING = SpineFindings(warnings=("No vertebral bodies were found; they need a sagittal or lateral view.",))
 
 
-@functools.cache
+@functools.lru_cache(2)
+def stored_model(folder: Path) -> VertebraModel:
+    """For a folder whose weights never change."""
+    return VertebraModel(folder)
+
+
 def shipped_model() -> VertebraModel:
-    return VertebraModel(SHIPPED / "vertebrae")
+    return stored_model(SHIPPED / "vertebrae")
 
 
 def find_vertebrae(
-    scan: Scan, *, is_ct: bool = False, ribs: Iterable[Rib] = (), model: VertebraModel | None = None
+    scan: Scan, *, is_ct: bool = False, ribs: Iterable[Rib] = (), model: VertebraModel | None = None, shift: int = 0
 ) -> SpineFindings:
-    """`is_ct` says that the values are Hounsfield units. Numbered `ribs`, which are read last, name the bodies."""
+    """`is_ct` says that the values are Hounsfield units. Numbered `ribs`, which are read last, name the bodies.
+
+    Each level is then moved `shift` down the spine, and a body that this takes past S1 is left out.
+    """
     model, scan = model or shipped_model(), trimmed(in_own_units(finite(scan)))
     limits = display_limits(scan, is_ct)
     found = find_in_picture(scan, limits, model) if scan.is_picture else find_in_volume(scan, limits, is_ct, model)
-    return _described(found, scan, is_ct, tuple(ribs)) if found and found.scores else NOTHING
+    return _described(found, scan, is_ct, tuple(ribs), shift) if found and found.scores else NOTHING
 
 
-def _described(found: Measured, scan: Scan, is_ct: bool, ribs: Sequence[Rib]) -> SpineFindings:
+def _described(found: Measured, scan: Scan, is_ct: bool, ribs: Sequence[Rib], shift: int) -> SpineFindings:
     bodies, in_view = found.landmarks, landmarks_in_view(found.landmarks, scan, is_ct)
     levels, warnings = name_levels(bodies, found.ends_in_sacrum, ribs)
-    place, whole = places(bodies), np.flatnonzero(in_view.all(axis=1))
+    gone = np.array([bool(level and not shifted_level(level, shift)) for level in levels])
+    levels = [shifted_level(level, shift) for level in levels]
+    place, whole = places(bodies), np.flatnonzero(in_view.all(axis=1) & ~gone)
     lowest = levels.index("L5") if "L5" in levels else len(levels)
     graded = {place[at]: bodies[at] for at in whole if levels[at] != "S1" and at <= lowest}
     if np.diff(whole).max(initial=0) > 1:
@@ -57,6 +68,7 @@ def _described(found: Measured, scan: Scan, is_ct: bool, ribs: Sequence[Rib]) ->
             score=found.scores[at],
             landmarks=bodies[at, :, :2] if scan.units == "px" else bodies[at],
             deformity=lost,
+            spread=float(found.height_errors[at].mean() / depth(bodies[at])),
         )
 
     # An angle needs only the upper endplate of S1.

@@ -30,9 +30,10 @@ def train_vertebrae(
     folder: Path,
     weights: ArrayLike | None = None,
     batch_size: int = 6,
+    learning_rate: float | None = None,
 ) -> Iterator[loop.Checkpoint]:
     """`weights` says how often each example is drawn. `folder` holds a usable model at every checkpoint."""
-    plan, device = network.plan, best_device()
+    plan, device, rate = network.plan, best_device(), learning_rate or network.plan.learning_rate
     network.to(device).convolution_dtype = fast_dtype(device)
     shares = np.ones(len(examples)) if weights is None else np.asarray(weights, dtype=float)
 
@@ -59,9 +60,9 @@ def train_vertebrae(
         return {name: value * LOSS_WEIGHTS.get(name, 1) for name, value in parts.items()}
 
     if plan.optimiser == "muon":
-        optimisers = muon_with_adam(network, plan.learning_rate, WEIGHT_DECAY)
+        optimisers = muon_with_adam(network, rate, WEIGHT_DECAY)
     else:
-        optimisers = [torch.optim.SGD(network.parameters(), plan.learning_rate, momentum=0.9, nesterov=True)]
+        optimisers = [torch.optim.SGD(network.parameters(), rate, momentum=0.9, nesterov=True)]
     yield from loop.train_model(network, plan.to_json(), optimisers, losses, schedule, folder)
 
 

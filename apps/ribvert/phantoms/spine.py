@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from anatomy import flesh
-from anatomy.canvas import Build, Canvas, curve
-from anatomy.thorax import COLUMN
-from anatomy.vertebra import Vertebra
 from ribvert.imaging.geometry import Points
 from ribvert.imaging.scan import Scan
+from ribvert.phantoms import flesh
+from ribvert.phantoms.canvas import Build, Canvas, curve
+from ribvert.phantoms.thorax import COLUMN
+from ribvert.phantoms.vertebra import Vertebra
+from ribvert.vertebrae.landmarks import NAMES
 
 LEVELS = ("L1", "L2", "L3", "L4", "L5")
 DISC_MM = 9.0
@@ -23,6 +24,11 @@ class SpinePhantom:
     label_map: NDArray[np.uint8]  # 1 to 5 for L1 to L5
     landmarks: dict[str, dict[str, Points]]  # by level, then by name, such as "anterior_superior"
     sacrum: dict[str, Points]  # those of S1
+
+    @property
+    def bodies(self) -> Points:
+        """The landmarks of L1 to S1, as (6, 6, 3)."""
+        return np.array([[body[name] for name in NAMES] for body in (*self.landmarks.values(), self.sacrum)])
 
 
 def spine_phantom(

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from anatomy.canvas import FLUID, Canvas, Field, curve
 from ribvert.imaging.geometry import Points
+from ribvert.phantoms.canvas import FLUID, Canvas, Field, curve
 
 CANAL_MM = 8.0
 DISC_HU = 85.0

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from anatomy.canvas import AIR, FAT, MUSCLE, Canvas, Field, Region, curve, ellipsoid, profile
-from anatomy.thorax import COLUMN, Ring, depth_mm
+from ribvert.phantoms.canvas import AIR, FAT, MUSCLE, Canvas, Field, Region, curve, ellipsoid, profile
+from ribvert.phantoms.thorax import COLUMN, Ring, depth_mm
 
 # Height; then the half-width, back and front of the muscle.
 OUTLINE = (

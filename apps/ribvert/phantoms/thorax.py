@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anatomy.canvas import Field, curve
-from anatomy.vertebra import Vertebra
 from ribvert.imaging.geometry import Points
+from ribvert.phantoms.canvas import Field, curve
+from ribvert.phantoms.vertebra import Vertebra
 
 # The body's centre (y, z), half-width and half-depth; then the tips of the transverse and spinous processes.
 COLUMN = {

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from anatomy.canvas import FAT, MUSCLE, Canvas, Field, curve, profile
 from ribvert.imaging.geometry import Points
+from ribvert.phantoms.canvas import FAT, MUSCLE, Canvas, Field, curve, profile
 
 # Height; then the scapula's inner and outer edge (x), and its y at the inner edge of the chest's back.
 BLADE = ((16, 72, 80, 40), (0, 66, 134, 49), (-30, 66, 134, 69), (-70, 72, 116, 85), (-135, 86, 94, 99))

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from anatomy import flesh, girdle, thorax
-from anatomy.canvas import Build, Canvas, along, curve
-from anatomy.thorax import Ring
-from anatomy.vertebra import Vertebra
 from ribvert.imaging.geometry import Points
 from ribvert.imaging.scan import Scan
+from ribvert.phantoms import flesh, girdle, thorax
+from ribvert.phantoms.canvas import Build, Canvas, along, curve
+from ribvert.phantoms.thorax import Ring
+from ribvert.phantoms.vertebra import Vertebra
 from ribvert.ribs.cage import Numbering, Rib, RibCage
 from ribvert.ribs.names import PAIRS, Side
 

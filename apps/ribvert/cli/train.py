@@ -1,0 +1,55 @@
+"""`ribvert train`, `ribvert weights` and `ribvert rollback`: a site's own versions of the models."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from typing import TYPE_CHECKING
+
+from ribvert.cli.common import TASKS, Subparsers, add_author, add_command, author, say
+from ribvert.retraining.steps import checked_steps
+
+if TYPE_CHECKING:
+    from ribvert.studies.folder import Studies
+
+
+def add_parser(subparsers: Subparsers) -> None:
+    parser = add_command(subparsers, "train", train, "fine-tune a model on the labels; run it again to resume")
+    parser.add_argument("task", choices=TASKS)
+    parser.add_argument("--steps", metavar="N", help="default: by the number of scans")
+
+    parser = add_command(subparsers, "weights", weights, "list the trained versions, and which of them serve")
+    parser.add_argument("task", choices=TASKS, nargs="?")
+    parser.add_argument("--json", action="store_true", help="with every figure")
+
+    parser = add_command(subparsers, "rollback", rollback, "serve the weights that served before")
+    parser.add_argument("task", choices=TASKS)
+    parser.add_argument("--to", type=int, metavar="VERSION", help="serve this version instead; 0 is the shipped one")
+    add_author(parser)
+
+
+def train(studies: Studies, args: argparse.Namespace) -> None:
+    steps = checked_steps(args.steps)
+    from ribvert.learning import processes
+    from ribvert.retraining import rounds
+
+    with processes.joined():
+        rounds.train(studies, args.task, steps=steps, say=say)
+
+
+def weights(studies: Studies, args: argparse.Namespace) -> None:
+    described = {task: studies.versions(task).to_dict() for task in ([args.task] if args.task else TASKS)}
+    if args.json:
+        print(json.dumps(described, indent=1))
+        return
+    for task, own in described.items():
+        say(f"{task}: {own['serving']} serves")
+        for one in own["history"]:
+            if "serve" in one:
+                say(f"  {one['at']}  {one['by']} rolled back to version {one['serve']}")
+            else:
+                say(f"  {one['at']}  {one['name']}  {'not ' * (not one['promoted'])}promoted: {one['reason']}")
+
+
+def rollback(studies: Studies, args: argparse.Namespace) -> None:
+    say(f"{args.task}: {studies.versions(args.task).roll_back(author(args), args.to).name} serves")

@@ -1,0 +1,74 @@
+"""What a round needs to know of its task."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from ribvert.analysis import analyze_with
+from ribvert.errors import InputError
+from ribvert.findings import Findings
+from ribvert.imaging.scan import Scan
+from ribvert.learning.loop import Checkpoint, Schedule
+from ribvert.learning.versions import Weights
+
+Truth = TypeVar("Truth")
+
+
+@dataclass(frozen=True, eq=False)
+class Case(Generic[Truth]):
+    scan: Scan  # in Hounsfield units if it is a CT
+    is_ct: bool
+    truth: Truth
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """The counts bound a round's time and memory, whatever the number of labels."""
+
+    training_scans: int
+    validation_scans: int
+    steps_a_scan: int
+    steps: tuple[int, int]  # the fewest and the most
+    sound: float  # a validation error below which the serving weights are only nudged
+    useless: float  # a validation error at which weights and labels have too little in common to compare
+    known: float  # the highest error on a basic case that counts as knowing it
+    forgotten: float  # by how much more than before it may then be off
+
+
+class Course(ABC, Generic[Truth]):
+    task: ClassVar[str]
+    measure: ClassVar[str]  # what `error` is
+    limits: ClassVar[Limits]
+
+    def __init__(self, serving: Mapping[str, Weights]) -> None:
+        self.serving = serving
+
+    @abstractmethod
+    def truth(self, label: Path, scan: Scan) -> Truth: ...
+
+    @abstractmethod
+    def examples(self, case: Case[Truth], random: np.random.Generator) -> list[Any]: ...
+
+    @abstractmethod
+    def train(self, examples: list[list[Any]], schedule: Schedule, folder: Path) -> Iterator[Checkpoint]:
+        """From the serving weights, on each scan's examples."""
+
+    @abstractmethod
+    def error(self, findings: Findings, truth: Truth) -> float:
+        """From 0 to 1."""
+
+    @abstractmethod
+    def basics(self) -> Iterable[tuple[str, Case[Truth]]]:
+        """Named cases with simulated truth, on which no round trains."""
+
+    def error_of(self, weights: Weights, case: Case[Truth]) -> float:
+        """Through the same steps as a user's request."""
+        try:
+            findings = analyze_with({**self.serving, self.task: weights}, case.scan, (self.task,))
+        except InputError:  # these weights take the scan for one with a wrong header
+            return 1.0
+        return round(self.error(findings, case.truth), 4)

@@ -1,0 +1,76 @@
+"""Retraining the rib model."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ribvert.findings import Findings
+from ribvert.formats.segments import read_ribs
+from ribvert.imaging.geometry import Box
+from ribvert.imaging.scan import Scan
+from ribvert.imaging.separable import box_around
+from ribvert.learning.loop import Checkpoint, Schedule
+from ribvert.learning.store import load_weights, read_plan
+from ribvert.phantoms.chest import chest_phantom
+from ribvert.retraining.course import Case, Course, Limits
+from ribvert.ribs.examples import Example, prepare
+from ribvert.ribs.names import LABELS
+from ribvert.ribs.network import FovealNet
+from ribvert.ribs.plan import RibPlan
+from ribvert.ribs.training import train_ribs
+
+LEARNING_RATE = 4e-4
+AROUND_MM = 60.0  # of the ribs; the rest of a long scan would only fill the memory
+LabelMap = NDArray[np.uint8]
+
+
+class RibCourse(Course[LabelMap]):
+    task = "ribs"
+    measure = "1 - mean Dice of the named ribs"
+    limits = Limits(
+        training_scans=16,
+        validation_scans=8,
+        steps_a_scan=10,
+        steps=(50, 150),
+        sound=0.2,
+        useless=0.5,
+        known=0.4,
+        forgotten=0.1,
+    )
+
+    def truth(self, label: Path, scan: Scan) -> LabelMap:
+        return read_ribs(label, scan.grid, None)
+
+    def examples(self, case: Case[LabelMap], _random: np.random.Generator) -> list[Example]:
+        grid = case.scan.grid
+        if case.truth.any():
+            case = _cropped(case, box_around(grid, grid.to_mm(np.argwhere(case.truth)), AROUND_MM / grid.spacing_mm))
+        return [prepare(case.scan, case.truth, self._plan().fine_mm)]
+
+    def train(self, examples: list[list[Example]], schedule: Schedule, folder: Path) -> Iterator[Checkpoint]:
+        load_weights(self.serving[self.task].folder, network := FovealNet(self._plan()))
+        weighted = [(one, 1 + len(one.centrelines)) for own in examples for one in own]
+        return train_ribs(network, weighted, schedule, folder, LEARNING_RATE)
+
+    def error(self, findings: Findings, truth: LabelMap) -> float:
+        """A rib that only one of the two has scores 0."""
+        assert findings.cage
+        either, size = (truth | findings.cage.label_map) > 0, len(LABELS) + 1
+        wanted, got = truth[either], findings.cage.label_map[either]
+        both, totals = (np.bincount(one, minlength=size)[1:] for one in (got[got == wanted], np.append(wanted, got)))
+        return float(1 - np.mean(2 * both[totals > 0] / totals[totals > 0])) if either.any() else 0.0
+
+    def basics(self) -> Iterator[tuple[str, Case[LabelMap]]]:
+        phantom = chest_phantom(seed=0)
+        yield "a whole chest", Case(phantom.scan, True, phantom.cage.label_map)
+
+    def _plan(self) -> RibPlan:
+        return RibPlan.from_json(read_plan(self.serving[self.task].folder))
+
+
+def _cropped(case: Case[LabelMap], box: Box) -> Case[LabelMap]:
+    scan = replace(case.scan, voxels=case.scan.voxels[box], grid=case.scan.grid.cropped(box))
+    return Case(scan, True, case.truth[box])

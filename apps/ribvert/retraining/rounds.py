@@ -1,0 +1,167 @@
+"""One round: fine-tune the serving weights on a site's labels, check the result, and keep it as a version."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from ribvert.analysis import prepared, serving_weights
+from ribvert.errors import InputError
+from ribvert.learning import processes
+from ribvert.learning.loop import Schedule
+from ribvert.learning.store import meet_halfway
+from ribvert.learning.versions import Weights
+from ribvert.retraining.course import Case, Course
+from ribvert.retraining.fractures import FractureCourse
+from ribvert.retraining.progress import Progress
+from ribvert.retraining.promotion import Cases, examine
+from ribvert.retraining.ribs import RibCourse
+from ribvert.retraining.split import FEWEST_TRAINING, FEWEST_VALIDATION, Item, count_patients, patient_of, split
+from ribvert.retraining.vertebrae import VertebraCourse
+from ribvert.studies.folder import Studies
+from ribvert.studies.scans import digest
+
+COURSES: dict[str, type[Course[Any]]] = {one.task: one for one in (RibCourse, FractureCourse, VertebraCourse)}
+CHECKPOINT_STEPS = 10
+WAIT_S = 20  # for a round that is being stopped
+
+
+@dataclass(frozen=True, kw_only=True)
+class Round:
+    """Everything that decides its result. A stopped round goes on if the next would be the same."""
+
+    parent: int
+    training: list[Item]
+    validation: list[Item]
+    steps: int
+    seed: int
+
+
+def train(
+    studies: Studies, task: str, *, steps: int | None = None, seed: int = 0, say: Callable[[str], None] = print
+) -> Weights | None:
+    """The new version, promoted or not, or None if there are too few labels. `say` gets each line of progress."""
+    with _alone(studies, task):
+        course, progress = COURSES[task](serving_weights(studies.folder)), Progress(studies, task, say)
+        plan = processes.from_first(lambda: _plan(studies, course, steps, seed, progress))
+        return _run(studies, course, plan, progress) if plan else None
+
+
+@contextmanager
+def _alone(studies: Studies, task: str) -> Iterator[None]:
+    (folder := studies.scratch / "training").mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / f"{task}.lock", timeout=WAIT_S)
+    try:
+        processes.from_first(lambda: bool(lock.acquire()))
+    except Timeout as error:
+        raise InputError(f"The {task} model is already being trained in this studies folder.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _plan(studies: Studies, course: Course[Any], steps: int | None, seed: int, progress: Progress) -> Round | None:
+    progress.report("Reading the labels")
+    rounds, limits = [entry.record for entry in studies.versions(course.task).rounds()], course.limits
+    items, checked = list(_items(studies, course.task, progress)), set()
+    while True:  # only the scans that are chosen need be read
+        training, validation = split(items, rounds, limits)
+        if not (waiting := [one for one in training + validation if one not in checked]):
+            break
+        checked.update(waiting)
+        items = [one for one in items if one not in waiting or _suits(studies, course.task, one, progress)]
+    if count_patients(training) < FEWEST_TRAINING or count_patients(validation) < FEWEST_VALIDATION:
+        progress.finish(
+            f"Too few labelled scans to tell whether training helps, so the current weights stay: {course.task} has "
+            f"{len(items)} to learn from, of {count_patients(items)} patients. A round needs {FEWEST_TRAINING} "
+            f"patients to train on, and {FEWEST_VALIDATION} to validate on that no round has trained on."
+        )
+        return None
+    return Round(
+        parent=course.serving[course.task].version,
+        training=training,
+        validation=validation,
+        steps=steps or int(np.clip(limits.steps_a_scan * len(training), *limits.steps)),
+        seed=1000 * seed + len(rounds),
+    )
+
+
+def _items(studies: Studies, task: str, progress: Progress) -> Iterator[Item]:
+    settings, places = studies.settings, studies.scans.places()
+    for name, labels in studies.labelled().items():
+        if label := labels.for_training(task, settings["approved_only"]):
+            identity = studies.scans.identity(name, places.get(name))
+            patient = patient_of(name, identity.patient, settings["patients"].get(name))
+            yield Item(scan=name, scan_id=identity.scan_id, version=label.version, patient=patient)
+        elif versions := labels.versions(task):
+            progress.report(f"Left out {name}: its label is {versions[-1].state.replace('_', ' ')}, and not approved")
+
+
+def _suits(studies: Studies, task: str, item: Item, progress: Progress) -> bool:
+    try:
+        prepared(studies.scans.read(item.scan), (task,))
+    except InputError as error:
+        progress.report(f"Left out {item.scan}: {error}")
+        return False
+    return True
+
+
+def _case(studies: Studies, course: Course[Any], item: Item) -> Case[Any]:
+    scan, is_ct, _ = prepared(studies.scans.read(item.scan), (course.task,))
+    return Case(scan, is_ct, course.truth(studies.labels(item.scan).get(course.task, item.version).file, scan))
+
+
+def _run(studies: Studies, course: Course[Any], plan: Round, progress: Progress) -> Weights | None:
+    home = studies.scratch / "training" / course.task
+    folder = home / digest(f"{plan}{course.serving['ribs'].name}{processes.count()}")
+    if not processes.rank():
+        for abandoned in set(home.glob("*")) - {folder}:
+            shutil.rmtree(abandoned)
+    examples = []
+    for count, item in enumerate(plan.training, start=1):
+        progress.report(f"Preparing scan {count} of {len(plan.training)}", 0.2 * count / len(plan.training))
+        examples.append(course.examples(_case(studies, course, item), np.random.default_rng([plan.seed, count])))
+    if not any(examples):
+        progress.finish("The training scans have nothing to learn from, so the current weights stay.")
+        return None
+    # Batch norm keeps its statistics, which come from far more kinds of scan than one site has.
+    schedule = Schedule(
+        steps=plan.steps, warmup_steps=10, settled_share=1, checkpoint_steps=CHECKPOINT_STEPS, seed=plan.seed
+    )
+    for checkpoint in course.train(examples, schedule, folder):
+        line = f"Step {checkpoint.step} of {plan.steps}, loss {sum(checkpoint.losses.values()):.3f}"
+        progress.report(line, 0.2 + 0.65 * checkpoint.step / plan.steps)
+    if processes.rank():
+        return None
+    examples.clear()
+
+    progress.report(f"Checking the new weights on {len(plan.validation)} validation scans and on the basics", 0.9)
+    return _conclude(studies, course, plan, folder, progress)
+
+
+def _conclude(studies: Studies, course: Course[Any], plan: Round, folder: Path, progress: Progress) -> Weights:
+    def validation() -> Cases:
+        return ((one.scan, _case(studies, course, one)) for one in plan.validation)
+
+    versions, serving = studies.versions(course.task), course.serving[course.task]
+    before = {name: course.error_of(serving, case) for name, case in validation()}
+    if halfway := bool(np.mean(list(before.values())) < course.limits.sound):
+        meet_halfway(serving.folder, folder)
+    earlier = {entry.number: entry.record.get("figures", {}) for entry in versions.rounds()}.get(plan.parent, {})
+    verdict = examine(course, Weights(folder), validation(), before, earlier.get("basics", {}))
+    promoted, reason = verdict.promoted, verdict.reason
+    if versions.serving().version != plan.parent:
+        promoted, reason = False, f"the weights were rolled back during the round; {reason}"
+    details = {"reason": reason, "figures": verdict.figures, "halfway": halfway}
+    record = {key: value for key, value in asdict(plan).items() if key != "parent"} | details
+    new = versions.add(folder, parent=plan.parent, promoted=promoted, details=record)
+    shutil.rmtree(folder)
+    outcome = "is promoted and now serves" if promoted else "is not promoted, so the current weights stay"
+    progress.finish(f"Version {new.version} of {course.task} {outcome}: {reason}.")
+    return new

@@ -1,0 +1,18 @@
+"""The length of a round, as a user may give it."""
+
+from typing import Any
+
+from ribvert.errors import InputError
+
+AUTO = "auto"
+MOST_STEPS = 1_000_000
+
+
+def checked_steps(given: Any) -> int | None:
+    """None leaves it to the number of scans."""
+    text = str(given).strip().lower()
+    if given is None or text in (AUTO, ""):
+        return None
+    if not (text.isdecimal() and len(text) < 10 and 1 <= int(text) <= MOST_STEPS):
+        raise InputError(f"steps must be {AUTO!r} or a whole number from 1 to {MOST_STEPS:,}.")
+    return int(text)

@@ -1,0 +1,79 @@
+"""Retraining the vertebra model."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ribvert.evaluation.vertebrae import landmark_errors
+from ribvert.findings import Findings
+from ribvert.formats.scene import Bodies
+from ribvert.imaging.hounsfield import is_ct_slice
+from ribvert.imaging.padding import trimmed
+from ribvert.imaging.picture import finite, in_own_units
+from ribvert.imaging.scan import Scan
+from ribvert.learning.loop import Checkpoint, Schedule
+from ribvert.learning.store import load_weights, read_plan
+from ribvert.phantoms.spine import LEVELS, spine_phantom
+from ribvert.retraining.course import Case, Course, Limits
+from ribvert.studies.submissions import read_bodies
+from ribvert.vertebrae.examples import Example, Modality
+from ribvert.vertebrae.labelled import picture_example, volume_examples
+from ribvert.vertebrae.network import LandmarkNet
+from ribvert.vertebrae.plan import VertebraPlan
+from ribvert.vertebrae.scaling import display_limits
+from ribvert.vertebrae.training import train_vertebrae
+
+RATE_SHARE = 0.3  # of the plan's learning rate
+
+
+class VertebraCourse(Course[Bodies]):
+    """The truth is in the scan's own units, as findings are."""
+
+    task = "vertebrae"
+    measure = "mean landmark distance, in body depths"
+    limits = Limits(
+        training_scans=100,
+        validation_scans=30,
+        steps_a_scan=10,
+        steps=(80, 240),
+        sound=0.1,
+        useless=0.5,
+        known=0.1,
+        forgotten=0.05,
+    )
+
+    def truth(self, label: Path, scan: Scan) -> Bodies:
+        bodies = read_bodies(label)
+        return {name: scan.grid.to_index(body) for name, body in bodies.items()} if scan.units == "px" else bodies
+
+    def examples(self, case: Case[Bodies], _random: np.random.Generator) -> list[Example]:
+        scan, bodies = trimmed(in_own_units(finite(case.scan))), np.array(list(case.truth.values()))
+        known = display_limits(scan, case.is_ct), bodies, list(case.truth)[-1] == "S1", _modality(scan, case.is_ct)
+        return [picture_example(scan, *known)] if scan.is_picture else list(volume_examples(scan, *known))
+
+    def train(self, examples: list[list[Example]], schedule: Schedule, folder: Path) -> Iterator[Checkpoint]:
+        start = self.serving[self.task].folder
+        load_weights(start, network := LandmarkNet(VertebraPlan.from_json(read_plan(start))))
+        flat, shares = zip(*((one, 1 / len(own)) for own in examples for one in own), strict=True)
+        rate = RATE_SHARE * network.plan.learning_rate
+        return train_vertebrae(network, flat, schedule, folder, shares, learning_rate=rate)
+
+    def error(self, findings: Findings, truth: Bodies) -> float:
+        flat = {name: body[:, : 2 if findings.units == "px" else 3] for name, body in truth.items()}
+        return float(landmark_errors(flat, findings.vertebrae).mean())
+
+    def basics(self) -> Iterator[tuple[str, Case[Bodies]]]:
+        for name, seed, spacing_mm, wedges in (
+            ("a lumbar CT", 0, (2, 1, 1), {}),
+            ("a coarse lumbar CT with a wedge", 4, (2, 1.5, 1.5), {"L2": 0.35}),
+        ):
+            phantom = spine_phantom(seed, spacing_mm=spacing_mm, wedges=wedges, width_mm=10)
+            yield name, Case(phantom.scan, True, dict(zip((*LEVELS, "S1"), phantom.bodies, strict=True)))
+
+
+def _modality(scan: Scan, is_ct: bool) -> Modality:
+    """It only chooses the augmentation. A picture that does not say gets that of MR, which suits any."""
+    if is_ct or (scan.is_picture and is_ct_slice(scan)):
+        return "CT"
+    return "MR" if scan.modality in (None, "MR") else "XR"

@@ -1,0 +1,83 @@
+"""MONAI Label's datastore routes: scans and labels, in and out."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from fastapi import Request, UploadFile
+from fastapi.responses import FileResponse
+from monailabel.endpoints import datastore as upstream
+
+from ribvert.errors import InputError
+from ribvert.server.routes.common import AS_ANNOTATOR, App, Params, Scratch, annotator, new_router, receive
+from ribvert.studies.scans import extension_of
+from ribvert.studies.submissions import Submission, read_bodies, submit
+
+router = new_router()
+
+
+@router.get("/datastore/")
+def listing(app: App, output: Literal["stats", "all", "train"] = "stats") -> Any:
+    store = app.datastore()
+    return {"stats": store.status, "all": store.json, "train": store.datalist}[output]()
+
+
+@router.put("/datastore/", dependencies=AS_ANNOTATOR)
+@router.put("/datastore/image", dependencies=AS_ANNOTATOR)
+def add_image(app: App, request: Request, file: UploadFile, params: Params, scratch: Scratch, image: str = "") -> Any:
+    upload, who = receive(file, scratch), annotator(request, params)
+    image = image or Path(str(file.filename)).name[: -len(extension_of(upload.name))]
+    stored_as = app.folder.scans.add(image, upload)
+    app.worklist.uploaded(who, image, stored_as)
+    return {"image": stored_as}
+
+
+@router.get("/datastore/image")
+def download_image(image: str) -> Any:
+    return upstream.download_image(image)
+
+
+@router.head("/datastore/image")
+def check_image(image: str, check_sum: str | None = None) -> Any:
+    return upstream.download_image(image, check_only=True, check_sum=check_sum)
+
+
+@router.get("/datastore/image/info")
+def image_info(app: App, image: str) -> Any:
+    return app.datastore().get_image_info(image)
+
+
+@router.put("/datastore/label", dependencies=AS_ANNOTATOR)
+def save_label(
+    app: App, request: Request, label: UploadFile, params: Params, scratch: Scratch, image: str, tag: str = ""
+) -> Any:
+    who, file = annotator(request, params), receive(label, scratch, is_label=True)
+    name = app.worklist.meant(who, image)
+    try:
+        last_run = app.last_runs.get((who, app.folder.scans.identity(name).scan_id), "")
+        is_dots = tag == "vertebrae" and bool(extension_of(file.name))
+        exported = read_bodies(app.models[tag].current(name, scratch)) if is_dots else {}
+    except InputError:  # `submit` finds the same fault, if it matters, and keeps the file
+        last_run, exported = "", {}
+    sent = Submission(
+        scan=name,
+        file=file,
+        by=who.name,
+        tag=tag,
+        label_info=params.get("label_info"),
+        last_run=str(params.get("model") or last_run),  # later plugins say which model is selected
+        exported=exported,
+    )
+    stored = submit(app.folder, sent)
+    app.worklist.submitted(name)
+    return {"image": name, "label": name, "stored": {key: one.summary() for key, one in stored.items()}}
+
+
+@router.api_route("/datastore/label", methods=["GET", "HEAD"])
+def download_label(app: App, label: str, tag: str, version: int | None = None) -> FileResponse:
+    file = app.datastore().label(label, tag, version)[0]
+    return FileResponse(file, filename=file.name)
+
+
+@router.get("/datastore/label/info")
+def label_info(app: App, label: str, tag: str, version: int | None = None) -> Any:
+    return app.datastore().label(label, tag, version)[1]

@@ -1,0 +1,48 @@
+"""Running a model."""
+
+import re
+from typing import Any, Literal
+
+from fastapi import BackgroundTasks, Request, UploadFile
+from monailabel.endpoints.infer import send_response
+
+from ribvert.errors import NotFoundError
+from ribvert.server.guard import SESSION_ID
+from ribvert.server.routes.common import App, Params, Scratch, annotator, known_task, new_router, receive
+
+router = new_router()
+
+
+@router.post("/infer/{model}")
+def infer(
+    model: str,
+    app: App,
+    request: Request,
+    params: Params,
+    scratch: Scratch,
+    background_tasks: BackgroundTasks,
+    image: str = "",
+    session_id: str = "",
+    output: Literal["all", "image", "json"] = "all",
+    file: UploadFile | None = None,
+) -> Any:
+    task, who = app.models[known_task(model, "model")], annotator(request, params)
+    job = {key: params[key] for key in ("result_extension", *task.config()) if key in params}
+    if session_id:
+        job["image"] = _session_scan(app, session_id)
+    elif file:
+        job["image"] = receive(file, scratch)
+    else:
+        job["stored"] = app.worklist.meant(who, image)
+        job["reopened"] = app.worklist.reopened(who, job["stored"])
+    result, findings = task(job | {"scratch": scratch})
+    if model != "ribs":
+        app.last_runs[who, findings["scan_id"]] = model
+    return send_response(None, {"file": result, "params": findings}, output, background_tasks)
+
+
+def _session_scan(app: Any, session_id: str) -> str:
+    session = app.sessions().get_session(session_id) if re.fullmatch(SESSION_ID, session_id) else None
+    if session is None:
+        raise NotFoundError("That upload has expired or never existed: open the volume again.")
+    return str(session.image)

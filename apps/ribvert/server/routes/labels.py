@@ -1,0 +1,46 @@
+"""A label's history, its review, and its export for ITK-SNAP."""
+
+import shutil
+from typing import Any
+
+from fastapi.responses import FileResponse
+
+from ribvert.formats.itk_snap import export_landmarks
+from ribvert.server.routes.common import AS_ANNOTATOR, App, Body, Scratch, known_task, new_router
+from ribvert.studies.labels import checked_text
+from ribvert.studies.submissions import read_bodies
+
+router = new_router()
+
+
+@router.get("/labels/")
+def listing(app: App, state: str = "") -> Any:
+    rows = ({"image": name, "tag": tag, **one.summary()} for name, tag, one in app.folder.latest(quick=True))
+    return [row for row in rows if state in ("", row["state"])]
+
+
+@router.get("/labels/versions")
+def versions(app: App, image: str, tag: str) -> Any:
+    return [one.summary() for one in app.folder.labels(image).versions(tag)]
+
+
+@router.post("/labels/restore", dependencies=AS_ANNOTATOR)
+def restore(app: App, body: Body, image: str, tag: str, version: int) -> Any:
+    return app.folder.labels(image).restore(tag, version, body.get("by", "unknown")).summary()
+
+
+@router.post("/labels/review", dependencies=AS_ANNOTATOR)
+def review(app: App, body: Body, image: str, tag: str, version: int | None = None) -> Any:
+    texts = {key: checked_text(key, body.get(key, "")) for key in ("decision", "by", "comment", "to")}
+    label = app.folder.labels(image).review(known_task(tag, "tag"), **texts, version=version)
+    app.worklist.submitted(image)
+    return label.summary()
+
+
+@router.get("/labels/itk-snap")
+def export(app: App, scratch: Scratch, image: str) -> FileResponse:
+    bodies = read_bodies(app.models["vertebrae"].current(image, scratch))
+    export_landmarks(app.folder.scans.read(image), bodies, scratch / "export")
+    return FileResponse(
+        shutil.make_archive(str(scratch / "export"), "zip", scratch / "export"), filename="itk-snap.zip"
+    )

@@ -1,0 +1,85 @@
+"""A studies folder's layout. `docs/studies.md` describes it."""
+
+import shutil
+import time
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ribvert.atomic import PART, load_json, store_json
+from ribvert.errors import InputError
+from ribvert.journal import Journal
+from ribvert.learning.versions import Versions
+from ribvert.studies.labels import FILES, Label, ScanLabels
+from ribvert.studies.scans import OWN_FOLDERS, Place, Scans
+
+FORMAT = 2
+SCRATCH = ".ribvert"
+ABANDONED_S = 3600
+
+
+class Studies:
+    """Any number of threads and processes may use one folder at once."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder).absolute()
+        if not self.folder.is_dir():
+            raise InputError(f"The studies folder {folder} does not exist.")
+        self.scratch, self._labels = self.folder / SCRATCH, self.folder / "labels"
+        self.scans = Scans(self.folder, self.scratch / "cache")
+        self.refused = Journal(self._labels / "refused")
+        if (stated := load_json(self._labels / "format.json")) is None:
+            store_json(self._labels / "format.json", {"format": FORMAT})
+        elif stated["format"] > FORMAT:
+            raise InputError(f"The studies folder has format {stated['format']}, so it needs a newer ribvert.")
+
+    def labels(self, name: str, place: Place | None = None) -> ScanLabels:
+        """Labels belong to a name and its voxels, so another scan under the same name has none of them."""
+        return ScanLabels(self._labels / "scans" / f"{name}@{self.scans.identity(name, place).scan_id}")
+
+    def labelled(self, quick: bool = False) -> dict[str, ScanLabels]:
+        """The scans that are here and have labels. `quick` reads none, and trusts the name of one not yet read."""
+        folders, found = defaultdict(list), {}
+        for folder in self._labels.glob("scans/*@*"):
+            folders[folder.name.rpartition("@")[0]].append(folder)
+        for name, place in self.scans.places(thorough=not quick).items():
+            if name in folders:
+                with suppress(InputError):
+                    known = self.scans.known_id(name, place) if quick else self.scans.identity(name, place).scan_id
+                    if own := next((one for one in folders[name] if one.name.endswith(known or "")), None):
+                        found[name] = ScanLabels(own)
+        return found
+
+    def with_id(self, scan_id: str) -> list[ScanLabels]:
+        """The labels of these voxels, under any name."""
+        return [ScanLabels(folder) for folder in sorted(self._labels.glob(f"scans/*@{scan_id}"))]
+
+    def latest(self, quick: bool = False) -> list[tuple[str, str, Label]]:
+        """Each scan's name, task and latest label."""
+        labelled = self.labelled(quick).items()
+        return [(name, tag, own.get(tag)) for name, own in labelled for tag in own.tags() if tag in FILES]
+
+    def versions(self, task: str) -> Versions:
+        return Versions(self.folder, task)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """`approved_only`, and `patients` by scan name."""
+        settings: dict[str, Any] = {"approved_only": False, "patients": {}}
+        for entry in Journal(self._labels / "settings").entries():
+            settings["approved_only"] = entry.record.get("approved_only", settings["approved_only"])
+            settings["patients"] |= entry.record.get("patients", {})
+        return settings
+
+    def change_settings(self, **changes: Any) -> None:
+        if any(self.settings[key] != value for key, value in changes.items()):
+            Journal(self._labels / "settings").append(changes)
+
+    def tidy(self) -> None:
+        """Remove the drafts that killed processes left."""
+        inside = (one for name in (*OWN_FOLDERS, SCRATCH) for one in (self.folder / name).rglob(f".*{PART}"))
+        for draft in [*self.folder.glob(f".{'[0-9a-f]' * 16}{PART}"), *inside]:
+            with suppress(OSError):
+                if time.time() - draft.stat().st_mtime > ABANDONED_S:
+                    shutil.rmtree(draft) if draft.is_dir() else draft.unlink()

@@ -1,0 +1,194 @@
+"""The scans in a studies folder, by name."""
+
+import hashlib
+import itertools
+import logging
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from ribvert.atomic import load_json, store, store_json
+from ribvert.errors import InputError, NotFoundError
+from ribvert.formats.label_map import write_label_map
+from ribvert.imaging.dicom.files import read_header
+from ribvert.imaging.dicom.picture import Kind, Picture
+from ribvert.imaging.dicom.series import Series
+from ribvert.imaging.lattice import same_scan
+from ribvert.imaging.reader import CONTAINER_SUFFIXES, READERS, VOLUME_READERS, list_scans, read_scan
+from ribvert.imaging.scan import Scan
+
+EXTENSIONS = tuple(READERS)  # volumes first
+OWN_FOLDERS = ("labels", "weights")
+MAX_NAME_BYTES = 200
+NOT_ON_WINDOWS = '<>:"|?*'
+CONVERTED_KEPT = 20
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Identity:
+    scan_id: str
+    patient: str | None  # a digest of DICOM's PatientID, where there is one
+
+
+@dataclass(frozen=True)
+class Place:
+    path: Path  # a file, or what holds the DICOM
+    stamp: str  # changes when that does
+
+
+def extension_of(file_name: str, extensions: tuple[str, ...] = EXTENSIONS) -> str:
+    """Which of them the name ends in, or the empty string."""
+    return next((extension for extension in extensions if file_name.lower().endswith(extension)), "")
+
+
+def check_name(kind: str, name: str) -> None:
+    """Spaces and colons are allowed, because Slicer names a scan after its series."""
+    plain = name.isprintable() and "\\" not in name and not name.startswith(".") and Path(name).name == name
+    if not plain or not 0 < len(name.encode()) <= MAX_NAME_BYTES:
+        raise InputError(f"A {kind} must be 1 to {MAX_NAME_BYTES} bytes with no slash or leading dot, got {name!r}.")
+    if os.name == "nt" and set(name) & set(NOT_ON_WINDOWS):
+        raise InputError(f"On Windows a {kind} cannot hold any of {NOT_ON_WINDOWS}, got {name!r}: rename it.")
+
+
+class Scans:
+    """What is slow to learn about a file is kept in `cache` until the file changes."""
+
+    def __init__(self, folder: Path, cache: Path) -> None:
+        self._folder, self._cache = folder, cache
+        self._series: dict[tuple[Path, int], dict[str, Place]] = {}
+
+    def places(self, thorough: bool = False) -> dict[str, Place]:
+        """Of two with one name, a volume comes before DICOM or its preview. `thorough` looks deep into folders."""
+        files = []
+        series: dict[str, Place] = {}
+        for path in self._folder.iterdir():
+            # Hidden files include the `._` companions that macOS writes.
+            if not path.name.startswith(".") and path.name not in OWN_FOLDERS:
+                with suppress(OSError):  # a broken link, or gone since
+                    if (extension := extension_of(path.name)) and path.is_file():
+                        files.append((EXTENSIONS.index(extension), path.name[: -len(extension)], path, _stamp(path)))
+                    elif path.is_dir() or extension_of(path.name, CONTAINER_SUFFIXES):
+                        series |= self._series_in(path, thorough)
+        named = {name: Place(path, stamp) for _, name, path, stamp in sorted(files, reverse=True)}
+        volumes = {name for name, place in named.items() if name not in series or _is_volume_file(place.path)}
+        return dict(sorted((series | {name: named[name] for name in volumes}).items()))
+
+    def place(self, name: str) -> Place:
+        if (found := self.places().get(name)) is None:
+            raise NotFoundError(f"The studies folder has no scan called {name!r}.")
+        return Place(found.path, _stamp(found.path))
+
+    def read(self, name: str, place: Place | None = None) -> Scan:
+        return read_scan(self._source(name, place or self.place(name)))
+
+    def identity(self, name: str, place: Place | None = None) -> Identity:
+        """It takes a reading of the scan, once."""
+        place = place or self.place(name)
+
+        def learn() -> dict[str, Any]:
+            source = self._source(name, place)
+            return {"scan_id": read_scan(source).fingerprint(), "patient": _patient(source)}
+
+        return Identity(**self._remembered(f"scan {name}", place.stamp, learn))
+
+    def known_id(self, name: str, place: Place) -> str | None:
+        known = load_json(self._note(f"scan {name}"))
+        return known["value"].get("scan_id") if known and known["stamp"] == place.stamp else None
+
+    def file(self, name: str) -> Path:
+        """One file that a viewer can open. DICOM is converted, onto the grid that results have."""
+        place = self.place(name)
+        if place.path.is_file() and extension_of(place.path.name):
+            return place.path
+        folder = self._cache / "converted"
+        converted = folder / f"{self.identity(name, place).scan_id}.nii.gz"
+        if not converted.exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            for old in sorted(folder.glob("[!.]*"), key=os.path.getmtime)[:-CONVERTED_KEPT]:
+                old.unlink(missing_ok=True)
+            scan = self.read(name, place)
+            write_label_map(scan.voxels, scan.grid, converted)
+        return converted
+
+    def add(self, name: str, file: Path) -> str:
+        """The name that the scan is stored under. If another has this one, that is `NAME_2` and so on."""
+        check_name("scan's name", name)
+        scan = read_scan(file)
+        self._cache.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._cache / "adding.lock"):
+            places = self.places()
+            taken = {one.casefold() for one in places}  # some file systems ignore case
+            for own in itertools.chain([name], (f"{name}_{count}" for count in itertools.count(2))):
+                if own.casefold() not in taken:
+                    store(self._folder / f"{own}{extension_of(file.name)}", file)
+                    break
+                with suppress(InputError):
+                    if own in places and same_scan(scan, self.read(own, places[own])):
+                        break
+        return own
+
+    def _source(self, name: str, place: Place) -> Path | Series | Picture:
+        if (source := dict(list_scans(place.path)).get(name)) is None:
+            raise NotFoundError(f"The files of the scan called {name!r} have changed.")
+        return source
+
+    def _series_in(self, path: Path, thorough: bool) -> dict[str, Place]:
+        def learn() -> dict[str, Any]:
+            logger.info("Looking for DICOM in a new or changed folder")
+            # A lone CT or MR slice beside the other scans belongs to a series that is not in a folder of its own.
+            lone = path.suffix.lower() == ".dcm"
+            found = list_scans(path)
+            return {"names": [name for name, one in found if not (lone and getattr(one, "kind", None) == Kind.SLICE)]}
+
+        key = path, path.stat().st_mtime_ns
+        if thorough or key not in self._series:
+            place, names = Place(path, _stamp(path)), []
+            with suppress(InputError):
+                names = self._remembered(f"folder {path.name}", place.stamp, learn)["names"]
+            self._series[key] = dict.fromkeys(names, place)
+        return self._series[key]
+
+    def _remembered(self, key: str, stamp: str, learn: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        """A refusal is remembered too."""
+        known = load_json(self._note(key))
+        if not known or known["stamp"] != stamp:
+            try:
+                known = {"stamp": stamp, "value": learn()}
+            except InputError as error:
+                if isinstance(error.__cause__, OSError):  # which may pass
+                    raise
+                known = {"stamp": stamp, "value": {"error": str(error)}}
+            store_json(self._note(key), known)
+        if "error" in known["value"]:
+            raise InputError(known["value"]["error"])
+        return dict(known["value"])
+
+    def _note(self, key: str) -> Path:
+        return self._cache / "scans" / f"{digest(key)}.json"
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
+
+
+def _is_volume_file(path: Path) -> bool:
+    return bool(extension_of(path.name, tuple(VOLUME_READERS)))
+
+
+def _stamp(path: Path) -> str:
+    states = (one.stat() for one in (sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]))
+    return digest(str([(one.st_size, one.st_mtime_ns, one.st_ctime_ns) for one in states]))
+
+
+def _patient(source: Path | Series | Picture) -> str | None:
+    if isinstance(source, Path):
+        return None
+    header = read_header(source.slices[0].file if isinstance(source, Series) else source.file)
+    patient = str(header.get("PatientID") or "").strip() if header else ""
+    return digest(patient) if patient else None
