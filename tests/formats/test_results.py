@@ -29,6 +29,7 @@ def test_a_result_holds_the_findings_and_the_label_map(tmp_path, findings):
         "format": 1,
         "tasks": ["ribs"],
         "scan_id": "first",
+        "weights": {},
         "units": "mm",
         "warnings": ["Look at this."],
         "rib_numbering": "both",

@@ -1,8 +1,10 @@
 """One real server for all of these tests, started by the documented command."""
 
+import json
 import os
 import runpy
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -18,6 +20,7 @@ from ribvert.formats.label_map import write_label_map
 
 ROOT = Path(__file__).parents[2]
 SAMPLES = ROOT / "sample_data" / "studies"
+SLICER_PYTHON = ROOT / ".venv" / "slicer" / "bin" / "python"
 PLUGIN_CLIENT = Path(sys.prefix, "monailabel/plugins/slicer/MONAILabel/MONAILabelLib/client.py")
 
 
@@ -57,7 +60,7 @@ def server_tmp(tmp_path_factory):
 @pytest.fixture(scope="session")
 def server(studies, server_tmp):
     script = Path(sys.executable).with_name("monailabel")
-    command = [script, "start_server", "--app", "apps/ribvert", "--studies", studies]
+    command = [script, "start_server", "--app", "apps/ribvert", "--studies", studies, "--conf", "work_ahead", "off"]
     environment = {**os.environ, "TMPDIR": str(server_tmp)}
     with live_server(command, studies.with_name("server.log"), cwd=ROOT, env=environment) as running:
         yield running
@@ -72,6 +75,33 @@ def plugin():
 @pytest.fixture(scope="session")
 def client(server, plugin, tmp_path_factory):
     return plugin["MONAILabelClient"](server.url, str(tmp_path_factory.mktemp("slicer")), "tester")
+
+
+@pytest.fixture(scope="session")
+def in_slicer(tmp_path_factory):
+    """A function that does the jobs of `slicer_annotator.py` with Slicer's own readers and writers."""
+    if not SLICER_PYTHON.exists():
+        pytest.skip("slicer-core is missing: `make slicer` installs it")
+
+    def run(*jobs):
+        (file := tmp_path_factory.mktemp("jobs") / "jobs.json").write_text(json.dumps(jobs, default=str))
+        output = subprocess.check_output([SLICER_PYTHON, Path(__file__).with_name("slicer_annotator.py"), file])
+        return json.loads(output.splitlines()[-1])
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def refusal(plugin):
+    """A function that gives the message with which the plugin's client fails."""
+
+    def message(action, *args, status=422, **more):
+        with pytest.raises(plugin["MONAILabelClientException"]) as caught:
+            action(*args, **more)
+        assert f"Status: {status}" in caught.value.msg
+        return caught.value.msg
+
+    return message
 
 
 @pytest.fixture(scope="session")

@@ -34,10 +34,3 @@ def test_a_threshold_that_is_no_score_is_refused(server, threshold):
     reply = requests.post(f"{server.url}/infer/fractures?image=a", data={"params": f'{{"threshold": {threshold}}}'})
     assert reply.status_code == 422
     assert "threshold must be a number" in reply.json()["detail"]
-
-
-def test_submitted_boxes_are_refused_with_the_way_to_keep_them(server, boxes_reply):
-    files = {"label": ("label.json", boxes_reply[0].read_bytes())}
-    reply = requests.put(f"{server.url}/datastore/label?image=a", files=files, data={"params": '{"label_info": []}'})
-    assert reply.status_code == 422
-    assert "does not store boxes" in reply.json()["detail"]

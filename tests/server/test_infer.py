@@ -94,7 +94,9 @@ def test_image_alone_or_findings_alone(server):
     assert requests.post(url + "json").json()["format"] == 1
 
 
-def test_info_answers_during_inference(server, server_tmp, segment, real_ct):
+def test_info_answers_during_inference(server, server_tmp, segment, real_ct, studies):
+    (studies / real_ct.name).touch()  # so that no earlier result is used
+
     def working():
         return any(server_tmp.glob("ribvert-*/*/"))
 

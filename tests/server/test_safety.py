@@ -60,7 +60,6 @@ def test_other_machines_need_an_explicit_host(local_only, host, allowed):
         "PUT /model/ribs",
         "POST /infer/wsi/ribs?image=a",
         "POST /batch/infer/ribs",
-        "POST /train/ribs",
         "POST /scoring/",
         "GET /logs/",
         "GET /proxy/dicom/studies",

@@ -66,7 +66,7 @@ def _painted(bodies: Mapping[str, Points], grid: Grid) -> NDArray[np.uint16]:
         offsets = np.indices(2 * reach + 1).reshape(3, -1).T - reach
         offsets = offsets[np.linalg.norm(offsets * grid.spacing_mm, axis=1) <= DOT_RADIUS * depth(points)]
         for name, point in zip(NAMES, points, strict=True):
-            middle = np.rint(grid.to_index(point)).astype(int).clip(0, last)
+            middle = np.floor(grid.to_index(point) + 0.5).astype(int).clip(0, last)
             labels[tuple((middle + offsets).clip(0, last).T)] = middles[tuple(middle)] = VALUES[body, name]
     for voxel, value in middles.items():
         labels[voxel] = value

@@ -40,6 +40,7 @@ class Round:
     validation: list[Item]
     steps: int
     seed: int
+    processes: int
 
 
 def train(
@@ -89,6 +90,7 @@ def _plan(studies: Studies, course: Course[Any], steps: int | None, seed: int, p
         validation=validation,
         steps=steps or int(np.clip(limits.steps_a_scan * len(training), *limits.steps)),
         seed=1000 * seed + len(rounds),
+        processes=processes.count(),
     )
 
 
@@ -119,7 +121,7 @@ def _case(studies: Studies, course: Course[Any], item: Item) -> Case[Any]:
 
 def _run(studies: Studies, course: Course[Any], plan: Round, progress: Progress) -> Weights | None:
     home = studies.scratch / "training" / course.task
-    folder = home / digest(f"{plan}{course.serving['ribs'].name}{processes.count()}")
+    folder = home / digest(f"{plan}{course.serving['ribs'].name}")
     if not processes.rank():
         for abandoned in set(home.glob("*")) - {folder}:
             shutil.rmtree(abandoned)

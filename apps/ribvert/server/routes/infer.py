@@ -28,6 +28,8 @@ def infer(
 ) -> Any:
     task, who = app.models[known_task(model, "model")], annotator(request, params)
     job = {key: params[key] for key in ("result_extension", *task.config()) if key in params}
+    # A program may send a model's `config` back as it came, and the first of each list is the default.
+    job |= {key: own[0] for key, own in task.config().items() if isinstance(own, list) and job.get(key) == own}
     if session_id:
         job["image"] = _session_scan(app, session_id)
     elif file:
