@@ -18,7 +18,7 @@ from ribvert.retraining.progress import training_stats
 from ribvert.retraining.steps import AUTO
 from ribvert.studies.folder import Studies
 
-NICENESS = 19
+NICENESS = 5  # requests come first, but a stream of them cannot starve a round
 ACTIVE = ("SUBMITTED", "RUNNING")
 
 
@@ -107,7 +107,7 @@ class Jobs:
                 encoding="utf-8",
                 errors="replace",
                 env={**os.environ, "PYTHONIOENCODING": "utf-8"},
-                creationflags=getattr(subprocess, "IDLE_PRIORITY_CLASS", 0),
+                creationflags=getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0),
             )
         if os.name != "nt":
             os.setpriority(os.PRIO_PROCESS, job.process.pid, NICENESS)
