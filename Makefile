@@ -6,7 +6,7 @@ DATA ?= ../shared/data
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run samples test lint rib-weights rib-figures fracture-weights fracture-figures vertebra-weights vertebra-figures benchmark install slicer constraints
+.PHONY: run samples test lint rib-weights rib-figures fracture-weights fracture-figures vertebra-weights vertebra-figures benchmark training-figures install slicer constraints
 
 run: samples
 	$(BIN)/monailabel start_server --app apps/ribvert --studies "$(STUDIES)" --port $(PORT)
@@ -49,6 +49,14 @@ vertebra-figures: install
 
 benchmark: samples
 	$(BIN)/python benchmarks/run.py
+
+# The figures in docs/training.md. They take about two hours on two cores.
+training-figures: export PYTHONPATH := sample_data:recipes/ribs:recipes/vertebrae
+training-figures: install
+	$(BIN)/python benchmarks/rounds.py "$(DATA)"
+	$(BIN)/python benchmarks/rounds.py "$(DATA)" --wrong
+	$(BIN)/python benchmarks/kills.py
+	$(BIN)/python benchmarks/learning_curve.py "$(DATA)" build/learning-curve
 
 install: $(INSTALLED)
 

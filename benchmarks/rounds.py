@@ -23,8 +23,9 @@ from live_server import live_server
 from ribvert.analysis import TASKS
 from ribvert.formats.label_map import write_label_map
 from ribvert.formats.markups import write_bodies, write_boxes
+from ribvert.formats.rois import Roi
 from ribvert.retraining.rounds import train
-from ribvert.ribs.names import UNKNOWN
+from ribvert.ribs.names import LABELS, UNKNOWN
 from ribvert.studies.folder import Studies
 from ribvert.studies.submissions import Submission, submit
 from ribvert.vertebrae.levels import shifted_level
@@ -39,12 +40,13 @@ SPOILERS = {
 
 
 def add_cts(data: Path, studies: Studies, sent: Path) -> None:
-    """There are 14 labelled CTs, so six come twice, 1 HU apart. Each has its ribs, and no fractures."""
+    """There are 14 labelled CTs, so six come twice, 1 HU apart. Each has its ribs, and a made-up box on one."""
     for count, name in enumerate(itertools.islice(itertools.cycle([*TRAINING, *TEST]), SCANS)):
         case, scan = read_case(data, name), f"ct{count}"
         write_label_map(case.scan.voxels + np.int16(count), case.scan.grid, studies.folder / f"{scan}.nii.gz")
         write_label_map(np.where(case.labels == UNKNOWN, 0, case.labels), case.scan.grid, sent / "ribs.nii.gz")
-        write_boxes([], sent / "boxes.json")
+        place = case.scan.grid.to_mm(np.argwhere(case.labels == LABELS["rib_left_6"])[100])
+        write_boxes([Roi(label="fracture", center=place, size=np.full(3, 15))], sent / "boxes.json")
         for file in ("ribs.nii.gz", "boxes.json"):
             submit(studies, Submission(scan=scan, file=sent / file, by="reference"))
 

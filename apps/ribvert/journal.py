@@ -68,4 +68,4 @@ class Journal:
 
 def timestamp(seconds: float | None = None) -> str:
     moment = datetime.now(UTC) if seconds is None else datetime.fromtimestamp(seconds, UTC)
-    return moment.isoformat(timespec="seconds")
+    return moment.isoformat(timespec="milliseconds")

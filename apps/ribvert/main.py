@@ -15,6 +15,7 @@ from ribvert.errors import InputError
 from ribvert.ribs.names import LABELS
 from ribvert.server.datastore import Datastore
 from ribvert.server.harden import harden
+from ribvert.server.runs import Runs
 from ribvert.server.scoring import Scoring
 from ribvert.server.sessions import UploadSessions
 from ribvert.server.strategies import STRATEGIES
@@ -22,7 +23,7 @@ from ribvert.server.tasks import FracturesTask, RibsTask, VertebraeTask
 from ribvert.server.training import Jobs, Trainer
 from ribvert.server.worker import Worker
 from ribvert.studies.migration import migrate, open_studies
-from ribvert.studies.worklist import Annotator, Worklist
+from ribvert.studies.worklist import Worklist
 
 LOOK_AGAIN_S = 30
 SWITCH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
@@ -40,7 +41,7 @@ class RibvertApp(MONAILabelApp):
         self.models = {one.task: one(self.folder, self.worker) for one in (RibsTask, FracturesTask, VertebraeTask)}
         self.worklist, self.jobs = Worklist(self.folder), Jobs(self.folder, on_end=self.worker.wake)
         self.scoring = Scoring(self.folder, lambda: not ahead or bool(self.jobs.current()), self.worker.wake)
-        self.last_runs: dict[tuple[Annotator, str], str] = {}  # the last model with ROIs, by annotator and scan_id
+        self.runs = Runs()
         super().__init__(
             app_dir=app_dir,
             studies=studies,
@@ -90,8 +91,9 @@ class RibvertApp(MONAILabelApp):
         self.folder.tidy()
         while True:
             try:
+                start = time.monotonic()
                 self.folder.labelled()
-                time.sleep(LOOK_AGAIN_S)
+                time.sleep(max(LOOK_AGAIN_S, 20 * (time.monotonic() - start)))
                 migrate(self.folder)
             except OSError:
                 logger.exception("The studies folder could not be read")

@@ -90,6 +90,26 @@ def test_another_scan_under_a_name_in_use_gets_its_own_name_and_its_own_label(an
     assert np.array_equal(voxels(first.download_label("CT_2", "ribs")), ct > 0)
 
 
+def test_two_windows_with_a_scan_of_one_name_keep_their_boxes_apart(server, annotator, small_ct, saved, tmp_path):
+    own, files = annotator("user-xyz"), [saved(small_ct + count, f"{count}.nii.gz") for count in range(2)]
+    own.upload_image(files[0], "Volume")
+    boxes = Path(own.infer("fractures", "Volume", {})[0]).rename(tmp_path / "boxes.json")
+    own.upload_image(files[1], "Volume")
+    assert own.save_label("Volume", str(boxes))["image"] == "Volume"
+
+    from_a_program = requests.put(
+        f"{server.url}/datastore/?image=Volume", files={"file": ("a.nii.gz", Path(files[1]).read_bytes())}
+    )
+    assert "already called 'Volume'" in from_a_program.json()["detail"]
+
+
+def test_a_shift_that_is_left_on_does_not_reach_the_next_scan_unasked(annotator, refusal):
+    own = annotator("shifter")
+    own.infer("ribs", "a", {"shift_left": "+1"})
+    assert "shift_left is still +1" in refusal(own.infer, "ribs", "b", {"shift_left": "+1"})
+    assert own.infer("ribs", "b", {"shift_left": "+1"})[1]["source"] == "model"
+
+
 def test_a_submission_that_is_refused_is_kept_with_the_reason(client, studies, small_ct, saved, refusal, tmp_path):
     moved = small_ct > 300
     moved.SetOrigin((0, 0, 0))

@@ -8,7 +8,8 @@ import pytest
 from ribvert import InputError
 from ribvert.cli import main
 from ribvert.formats.label_map import write_label_map
-from ribvert.formats.markups import write_boxes
+from ribvert.formats.markups import write_bodies, write_boxes
+from ribvert.formats.rois import Roi
 from ribvert.imaging.geometry import as_box
 from ribvert.imaging.reader import read_volume
 from ribvert.phantoms.spine import LEVELS
@@ -52,6 +53,26 @@ def test_labels_return_with_their_scan_and_never_go_to_another(studies, film, se
     assert studies.latest() == []
     film("film")
     assert [(name, tag) for name, tag, _ in Studies(studies.folder).latest()] == [("film", "vertebrae")]
+    (studies.folder / "film.png").rename(studies.folder / "renamed.png")
+    assert [name for name, _, _ in studies.latest()] == ["renamed"]
+    assert studies.labels("renamed").tags() == ["vertebrae"]
+
+
+def test_boxes_that_only_came_along_with_landmarks_undo_nothing(studies, spine, tmp_path):
+    write_label_map(spine.scan.voxels, spine.scan.grid, studies.folder / "CT.nii")
+    box, file = Roi(label="fracture", center=spine.bodies[0, 0], size=np.ones(3)), tmp_path / "scene.json"
+
+    def send_scene(boxes):
+        write_boxes(boxes, file)
+        markups = json.loads(file.read_text())["markups"]
+        write_bodies({"L1": spine.bodies[0]}, file)
+        file.write_text(json.dumps({"markups": markups + json.loads(file.read_text())["markups"]}))
+        return list(submit(studies, Submission(scan="CT", file=file, by="one", last_run="vertebrae")))
+
+    assert send_scene([box]) == ["fractures", "vertebrae"]
+    assert send_scene([box]) == ["vertebrae"]
+    with pytest.raises(InputError, match="none of the fractures that one marked"):
+        send_scene([])
 
 
 def test_a_folder_from_a_later_release_is_left_alone(studies):
@@ -136,7 +157,9 @@ def test_the_review_decides_what_trains(studies, film, send, command):
     assert trains() is None
     assert "version 3" in command("labels", "restore", "film", "vertebrae", 1)
     assert trains() == 3
-    assert len(command("labels", "list", "film").splitlines()) == 3
+    assert "reassigned" in command("labels", "restore", "film", "vertebrae", 2)
+    assert trains() is None
+    assert len(command("labels", "list", "film").splitlines()) == 4
 
 
 def test_the_models_landmarks_on_a_picture_go_through_itk_snap_unmoved(studies, film, command, tmp_path):

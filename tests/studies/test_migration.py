@@ -47,3 +47,9 @@ def test_a_label_waits_for_its_own_scan(folder):
     assert open_studies(folder).labels("CT").tags() == []
     shutil.copy(OLD / "CT.nii.gz", folder)
     assert open_studies(folder).labels("CT").tags() == ["original", "ribs"]
+
+
+def test_a_map_whose_segments_are_unknown_does_not_train(folder):
+    (folder / "labels" / "final" / "liver.json").unlink()
+    (folder / "datastore_v2.json").unlink()
+    assert open_studies(folder).labels("liver").get("ribs").state == "held"

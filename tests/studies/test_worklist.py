@@ -1,5 +1,6 @@
 """The scans in a folder, their doubt, and who gets which."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -51,7 +52,7 @@ def test_a_scan_that_is_passed_over_or_abandoned_comes_round_again(studies, film
     send("b", bodies)
     assert [own.next("first", TASK, TWO).scan for _ in range(2)] == ["c", "c"]
     assert own.next("labelled", TASK, TWO).scan == "b"
-    assert (own.reopened(TWO, "b"), own.reopened(ONE, "b")) == (True, False)
+    assert (own.reopened(TWO, "b", *TASK), own.reopened(ONE, "b", *TASK)) == (True, False)
     monkeypatch.setattr(worklist, "HOLD_S", 0)
     assert own.next("first", TASK, TWO).scan == "a"
 
@@ -90,3 +91,15 @@ def test_doubt_grows_with_weak_numbering_and_with_boxes_near_the_threshold(chest
         assert why in worse.reason
     assert boxes(0.6).score > boxes(0.3).score > doubt_in(whole, "fractures").score == 0
     assert boxes(0.6).reason == "a borderline box on rib_left_5 scores 0.60"
+
+
+def test_a_scan_stays_with_its_annotator_after_one_task_and_returns_to_them_from_a_reviewer(studies, film, send):
+    own, bodies = Worklist(studies), film("a")
+    own.next("first", TASK, ONE)
+    send("a", bodies, by=ONE.name)
+    own.submitted("a")
+    assert own.next("first", ["fractures"], TWO) is None
+    assert own.next("labelled", TASK, TWO).scan == "a"
+    time.sleep(0.002)  # records have whole milliseconds
+    studies.labels("a").review("vertebrae", "send_back", TWO.name, "L5 is low")
+    assert own.next("doubt", TASK, ONE).reason == "vertebrae sent back by two: L5 is low"

@@ -60,7 +60,7 @@ def _add_review(group: argparse.ArgumentParser) -> None:
         parser.add_argument("--comment", default="", required=decision == "send-back")
         parser.add_argument("--version", type=int, help="refuse if the latest is another")
         if decision == "reassign":
-            parser.add_argument("--to", required=True, metavar="NAME", help="their User ID in Slicer")
+            parser.add_argument("--to", required=True, metavar="NAME", help="their Client/User-ID in Slicer")
         add_author(parser)
         parser.set_defaults(decision=decision.replace("-", "_"), to="")
     parser = add_command(actions, "require", require, "train on approved labels only")

@@ -10,7 +10,7 @@ from torchvision.ops import box_iou
 
 from ribvert.imaging.geometry import Points
 from ribvert.vertebrae.finding import Vertebra
-from ribvert.vertebrae.landmarks import axes, boxes, depth, heights
+from ribvert.vertebrae.landmarks import axes, boxes, centre, depth, heights
 from ribvert.vertebrae.levels import LEVELS
 
 MATCH_IOU = 0.7
@@ -60,3 +60,12 @@ def landmark_errors(truth: Mapping[str, Points], found: Sequence[Vertebra]) -> N
         return min((float(gap.clip(max=1).mean()) for gap in gaps), default=1.0)
 
     return np.array([error(*pair) for pair in truth.items()])
+
+
+def count_invented(truth: Mapping[str, Points], found: Sequence[Vertebra]) -> int:
+    """Those found between the first and last true bodies, beyond one for each. The truth need not cover the spine."""
+    bodies = np.array(list(truth.values()))
+    along = centre(bodies) @ (down := axes(bodies)[:, 1].mean(axis=0))
+    spare = depth(bodies).mean() / 3
+    between = [one for one in found if along.min() - spare < centre(one.landmarks) @ down < along.max() + spare]
+    return max(len(between) - len(bodies), 0)

@@ -24,7 +24,7 @@ LANDMARK_SIZE = 0.12  # of its body's depth
 Markup = dict[str, Any]
 
 
-def write_fracture_markups(fractures: Sequence[Fracture], path: Path) -> None:
+def write_fracture_markups(fractures: Sequence[Fracture], path: Path, scan_id: str = "") -> None:
     """One ROI for each fracture. The plugin renames the nodes, so the rib's name is on the ROI's centre point."""
     boxes = [
         Roi(
@@ -35,11 +35,11 @@ def write_fracture_markups(fractures: Sequence[Fracture], path: Path) -> None:
         )
         for one in fractures
     ]
-    write_boxes(boxes, path)
+    write_boxes(boxes, path, scan_id)
 
 
-def write_boxes(boxes: Iterable[Roi], path: Path) -> None:
-    _write([_markup(one, {**SHOWN, "selectedColor": YELLOW}) for one in boxes], "fractures", "", path)
+def write_boxes(boxes: Iterable[Roi], path: Path, scan_id: str = "") -> None:
+    _write([_markup(one, {**SHOWN, "selectedColor": YELLOW}) for one in boxes], "fractures", {"scan_id": scan_id}, path)
 
 
 def write_vertebra_markups(findings: Findings, path: Path, shift: int = 0) -> None:
@@ -52,12 +52,14 @@ def write_vertebra_markups(findings: Findings, path: Path, shift: int = 0) -> No
         description = f"{one.deformity or 'not graded'}, score {one.score:.2f}"
         colour = GRADE_COLOURS[one.genant_grade or 0]
         markups += _body(one.level or f"body{count}", np.array(rounded(points)), description, colour)
-    _write_landmarks(markups, shift, path)
+    _write_landmarks(markups, findings.scan_id, shift, path)
 
 
-def write_bodies(bodies: Mapping[str, Points], path: Path, shift: int = 0) -> None:
+def write_bodies(bodies: Mapping[str, Points], path: Path, scan_id: str = "", shift: int = 0) -> None:
     """Landmarks that someone has corrected."""
-    _write_landmarks([one for name in bodies for one in _body(name, bodies[name], "corrected", BLUE)], shift, path)
+    _write_landmarks(
+        [one for name in bodies for one in _body(name, bodies[name], "corrected", BLUE)], scan_id, shift, path
+    )
 
 
 def _body(level: str, points: Points, description: str, colour: list[float]) -> list[Markup]:
@@ -73,14 +75,16 @@ def _body(level: str, points: Points, description: str, colour: list[float]) -> 
     ]
 
 
-def _write_landmarks(markups: list[Markup], shift: int, path: Path) -> None:
+def _write_landmarks(markups: list[Markup], scan_id: str, shift: int, path: Path) -> None:
     """The plugin adds each reply to the last. With what was served on record, a submission can be untangled."""
-    _write(markups, "vertebrae", json.dumps({"shift": shift, "served": [one["center"] for one in markups]}), path)
+    _write(
+        markups, "vertebrae", {"scan_id": scan_id, "shift": shift, "served": [one["center"] for one in markups]}, path
+    )
 
 
-def _write(markups: list[Markup], task: str, note: str, path: Path) -> None:
+def _write(markups: list[Markup], task: str, note: dict[str, Any], path: Path) -> None:
     """A hidden, empty ROI comes last. Slicer cannot load a file with no markups, and it shows that this task ran."""
-    marker = Roi(label=f"task:{task}", description=note, center=np.zeros(3), size=np.zeros(3))
+    marker = Roi(label=f"task:{task}", description=json.dumps(note), center=np.zeros(3), size=np.zeros(3))
     content = {"@schema": SCHEMA, "markups": [*markups, _markup(marker, {"visibility": False})]}
     path.write_text(json.dumps(content, allow_nan=False) + "\n", encoding="utf-8")
 

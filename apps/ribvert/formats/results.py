@@ -34,7 +34,7 @@ class ResultsFolder:
             if findings.cage:
                 write_label_map(findings.cage.label_map, findings.cage.grid, draft / RIBS)
             if "fractures" in findings.tasks:
-                write_fracture_markups(findings.fractures, draft / FRACTURES)
+                write_fracture_markups(findings.fractures, draft / FRACTURES, findings.scan_id)
             if "vertebrae" in findings.tasks:
                 write_vertebra_markups(findings, draft / VERTEBRAE)
             (draft / FINDINGS).write_text(json.dumps(findings.to_dict(), allow_nan=False) + "\n", encoding="utf-8")

@@ -65,6 +65,10 @@ class Course(ABC, Generic[Truth]):
     def basics(self) -> Iterable[tuple[str, Case[Truth]]]:
         """Named cases with simulated truth, on which no round trains."""
 
+    def is_telling(self, _label: Path) -> bool:
+        """Whether the label shows anything that weights could miss."""
+        return True
+
     def error_of(self, weights: Weights, case: Case[Truth]) -> float:
         """Through the same steps as a user's request."""
         try:

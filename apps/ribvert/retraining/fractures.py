@@ -44,7 +44,7 @@ class FractureCourse(Course[Boxes]):
         training_scans=16,
         validation_scans=8,
         steps_a_scan=10,
-        steps=(50, 150),
+        steps=(50, 100),
         sound=0.3,
         useless=1,
         known=0.5,
@@ -53,6 +53,9 @@ class FractureCourse(Course[Boxes]):
 
     def truth(self, label: Path, _scan: Scan) -> Boxes:
         return [marked(one) for one in sort_scene(read_rois(label)).boxes or ()]
+
+    def is_telling(self, label: Path) -> bool:
+        return bool(sort_scene(read_rois(label)).boxes)
 
     def examples(self, case: Case[Boxes], random: np.random.Generator) -> list[Example]:
         """With a site's few fractures alone it would learn to see none, so more are simulated in whole ribs."""

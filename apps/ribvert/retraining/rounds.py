@@ -18,10 +18,11 @@ from ribvert.learning.store import meet_halfway
 from ribvert.learning.versions import Weights
 from ribvert.retraining.course import Case, Course
 from ribvert.retraining.fractures import FractureCourse
+from ribvert.retraining.patients import patient_keys
 from ribvert.retraining.progress import Progress
 from ribvert.retraining.promotion import Cases, examine
 from ribvert.retraining.ribs import RibCourse
-from ribvert.retraining.split import FEWEST_TRAINING, FEWEST_VALIDATION, Item, count_patients, patient_of, split
+from ribvert.retraining.split import FEWEST_TRAINING, FEWEST_VALIDATION, Item, count_patients, split
 from ribvert.retraining.vertebrae import VertebraCourse
 from ribvert.studies.folder import Studies
 from ribvert.studies.scans import digest
@@ -70,18 +71,24 @@ def _alone(studies: Studies, task: str) -> Iterator[None]:
 def _plan(studies: Studies, course: Course[Any], steps: int | None, seed: int, progress: Progress) -> Round | None:
     progress.report("Reading the labels")
     rounds, limits = [entry.record for entry in studies.versions(course.task).rounds()], course.limits
-    items, checked = list(_items(studies, course.task, progress)), set()
+    items, checked = list(_items(studies, course, progress)), set[str]()
     while True:  # only the scans that are chosen need be read
         training, validation = split(items, rounds, limits)
-        if not (waiting := [one for one in training + validation if one not in checked]):
+        if not (waiting := [one for one in training + validation if one.scan not in checked]):
             break
-        checked.update(waiting)
+        checked.update(one.scan for one in waiting)
         items = [one for one in items if one not in waiting or _suits(studies, course.task, one, progress)]
     if count_patients(training) < FEWEST_TRAINING or count_patients(validation) < FEWEST_VALIDATION:
         progress.finish(
             f"Too few labelled scans to tell whether training helps, so the current weights stay: {course.task} has "
             f"{len(items)} to learn from, of {count_patients(items)} patients. A round needs {FEWEST_TRAINING} "
             f"patients to train on, and {FEWEST_VALIDATION} to validate on that no round has trained on."
+        )
+        return None
+    if not any(one.telling for one in validation):
+        progress.finish(
+            "Too few labelled scans to tell whether training helps, so the current weights stay: no patient who "
+            "could validate has a fracture, so weights that see none would pass."
         )
         return None
     return Round(
@@ -94,13 +101,19 @@ def _plan(studies: Studies, course: Course[Any], steps: int | None, seed: int, p
     )
 
 
-def _items(studies: Studies, task: str, progress: Progress) -> Iterator[Item]:
-    settings, places = studies.settings, studies.scans.places()
+def _items(studies: Studies, course: Course[Any], progress: Progress) -> Iterator[Item]:
+    task, settings, places = course.task, studies.settings, studies.scans.places()
     for name, labels in studies.labelled().items():
         if label := labels.for_training(task, settings["approved_only"]):
             identity = studies.scans.identity(name, places.get(name))
-            patient = patient_of(name, identity.patient, settings["patients"].get(name))
-            yield Item(scan=name, scan_id=identity.scan_id, version=label.version, patient=patient)
+            patient = patient_keys(name, identity.patient, settings["patients"].get(name))
+            yield Item(
+                scan=name,
+                scan_id=identity.scan_id,
+                version=label.version,
+                patient=patient,
+                telling=course.is_telling(label.file),
+            )
         elif versions := labels.versions(task):
             progress.report(f"Left out {name}: its label is {versions[-1].state.replace('_', ' ')}, and not approved")
 

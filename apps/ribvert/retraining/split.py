@@ -1,26 +1,18 @@
 """Which labelled scans train and which validate. A patient is never on both sides, in this round or across rounds."""
 
 import itertools
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+from scipy.cluster.hierarchy import DisjointSet
 
 from ribvert.retraining.course import Limits
 from ribvert.studies.scans import digest
 
 FEWEST_TRAINING, FEWEST_VALIDATION = 2, 3  # patients
 VALIDATION_SHARE = 0.2
-# Words in a scan's name that tell it from the same patient's other scans.
-NOT_THE_PATIENT = re.compile(
-    r"t[12]w?|stir|tirm|flair|dixon|fs|space|water|fat|ct|mri?|xr|x?ray|sag\w*|ax\w*|cor\w*|lat\w*|thin|thick|bone|soft"
-    r"|lung|chest|thorax|spine|lumbar|pre|post|baseline|follow|up|followup|fu\d*|copy|flex\w*|ext\w*|\d+mm|b\d\d[a-z]"
-    r"|(?:ses|run|visit|series|tp)\d+"
-)
-VISITS_AND_DATES = re.compile(
-    r"[\W_](?:ses|run|visit|series|tp|acq)[\W_][^\W_]+|\(\d+\)$|[\W_](?:19|20)\d\d-?[01]\d-?[0-3]\d(?!\d)"
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,33 +22,27 @@ class Item:
     scan: str
     scan_id: str
     version: int
-    patient: str
-
-
-def patient_of(name: str, in_header: str | None, stated: str | None) -> str:
-    """As the user states it, or else DICOM, or else the name less its sequence, date and visit: `017_t2` is `017`."""
-    if stated or in_header:
-        return stated or f"dicom {in_header}"
-    parts = re.findall(r"[^\W_]+", VISITS_AND_DATES.sub("", re.sub(r"^(sub-[^_]+)_.*", r"\1", name.lower())))
-    kept = [part for part in parts if not NOT_THE_PATIENT.fullmatch(part)]
-    return "_".join(kept or parts)
+    patient: list[str]  # see `patient_keys`
+    telling: bool = True  # see `Course.is_telling`
 
 
 def split(items: Sequence[Item], rounds: Sequence[Mapping[str, Any]], limits: Limits) -> tuple[list[Item], list[Item]]:
     """The training and validation items. Whoever an earlier round trained on never validates."""
     trained, held = ([Item(**one) for own in rounds for one in own[key]] for key in ("training", "validation"))
-    patients = _patients([*items, *trained, *held])
-    known, kept_out = ({patients[one.patient] for one in own} for own in (trained, held))
-    present = {patients[one.patient] for one in items}
-    fresh = sorted(present - known, key=lambda one: (one not in kept_out, digest(one)))
-    wanted = max(FEWEST_VALIDATION, min(round(VALIDATION_SHARE * len(present)), limits.validation_scans))
-    chosen = set(fresh[:wanted]) | (kept_out - known)
+    patients, scans = _patients([*items, *trained, *held]), defaultdict(list)
+    for one in sorted(items, key=lambda one: not one.telling):
+        scans[patients[one.scan_id]].append(one)
+    known, kept_out = ({patients[one.scan_id] for one in own} for own in (trained, held))
+    fresh = sorted(scans.keys() - known, key=lambda one: (one not in kept_out, digest(one)))
+    telling = next((one for one in fresh if scans[one][0].telling), None)
+    fresh.sort(key=lambda one: one != telling)
+    wanted = max(FEWEST_VALIDATION, min(round(VALIDATION_SHARE * len(scans)), limits.validation_scans))
+    chosen = dict.fromkeys(one for at, one in enumerate(fresh) if at < wanted or one in kept_out)
 
     last_use = {(one.scan_id, one.version): at for at, one in enumerate(trained)}
-    training = [one for one in items if patients[one.patient] not in chosen]
+    training = [one for one in items if patients[one.scan_id] not in chosen]
     training.sort(key=lambda one: last_use.get((one.scan_id, one.version), -1))  # what is new comes first
-    by_patient = ([one for one in items if patients[one.patient] == own] for own in fresh if own in chosen)
-    validation = [one for turn in itertools.zip_longest(*by_patient) for one in turn if one]
+    validation = [one for turn in itertools.zip_longest(*(scans[own] for own in chosen)) for one in turn if one]
     return training[: limits.training_scans], validation[: limits.validation_scans]
 
 
@@ -65,11 +51,10 @@ def count_patients(items: Sequence[Item]) -> int:
 
 
 def _patients(items: Sequence[Item]) -> dict[str, str]:
-    """One name for all the patients that share a scan, as copies and renamed files do."""
-    groups, owners = {one.patient: {one.patient} for one in items}, defaultdict(set)
+    """One name for each scan_id's patient. Copies and renamed files have one scan_id, whatever they are called."""
+    groups = DisjointSet([key for one in items for key in (one.scan_id, *one.patient)])
     for one in items:
-        owners[one.scan_id].add(one.patient)
-    for sharing in owners.values():
-        merged = set().union(*(groups[patient] for patient in sharing))
-        groups |= dict.fromkeys(merged, merged)
-    return {patient: min(group) for patient, group in groups.items()}
+        for key in one.patient:
+            groups.merge(one.scan_id, key)
+    ids = {one.scan_id for one in items}
+    return {scan_id: min(groups.subset(scan_id) - ids) for scan_id in ids}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ribvert.evaluation.vertebrae import landmark_errors
+from ribvert.evaluation.vertebrae import count_invented, landmark_errors
 from ribvert.findings import Findings
 from ribvert.formats.scene import Bodies
 from ribvert.imaging.hounsfield import is_ct_slice
@@ -61,7 +61,8 @@ class VertebraCourse(Course[Bodies]):
 
     def error(self, findings: Findings, truth: Bodies) -> float:
         flat = {name: body[:, : 2 if findings.units == "px" else 3] for name, body in truth.items()}
-        return float(landmark_errors(flat, findings.vertebrae).mean())
+        errors = landmark_errors(flat, findings.vertebrae)
+        return float(np.append(errors, np.ones(count_invented(flat, findings.vertebrae))).mean())
 
     def basics(self) -> Iterator[tuple[str, Case[Bodies]]]:
         for name, seed, spacing_mm, wedges in (

@@ -20,7 +20,7 @@ class Strategy:
         return {"description": self.description, "config": config | ({"scan": ""} if self.order == "labelled" else {})}
 
 
-# The plugin selects the first. It resets the options after each submission, so each task also has a name of its own.
+# The plugin selects the first. It may reset their options, so each task also has a name of its own.
 STRATEGIES = {
     "doubt": Strategy("doubt", "The unlabelled scan that the models doubt most."),
     **{

@@ -22,7 +22,7 @@ from ribvert.server.worker import Worker
 from ribvert.studies.folder import Studies
 from ribvert.studies.labels import FILES, Label
 from ribvert.studies.results import Results, write_result
-from ribvert.studies.submissions import read_bodies
+from ribvert.studies.submissions import read_bodies, scan_id_in
 from ribvert.vertebrae import finding as vertebra_finding
 from ribvert.vertebrae.levels import shifted_level
 
@@ -62,8 +62,7 @@ class _Task(InferTask):
         result = Path(tempfile.mkdtemp(dir=request.get("scratch")), options.file_name)
         if label := self._correction(request):
             self.redraw(label.file, result, options.shifts)
-            scan_id = label.entry.folder.parents[1].name.rpartition("@")[2]
-            params = {"source": "correction", "scan_id": scan_id, "weights": {}, **label.summary()}
+            params = {"source": "correction", "scan_id": label.scan_id, "weights": {}, **label.summary()}
         elif name and options == Options(file_name=options.file_name):
             results = Results(self._studies, self.task)
             if not results.summary(name, self._studies.scans.place(name)):
@@ -87,7 +86,7 @@ class _Task(InferTask):
         return write_result(findings, self.task, result, options.shifts)
 
     def _correction(self, request: dict[str, Any]) -> Label | None:
-        """With `auto`, a scan that was handed out for its label gets that, as the plugin runs a model at once."""
+        """With `auto`, a scan that had a label when it was opened gets that, lest the model's result replace it."""
         source = str(request.get("source") or "auto")
         if source not in SOURCES:
             raise InputError(f"source must be one of {', '.join(SOURCES)}.")
@@ -176,7 +175,7 @@ class VertebraeTask(_Task):
             shutil.copyfile(file, result)
             return
         moved = {shifted_level(name, shifts.levels): body for name, body in read_bodies(file).items()}
-        write_bodies({name: body for name, body in moved.items() if name}, result, shifts.levels)
+        write_bodies({name: body for name, body in moved.items() if name}, result, scan_id_in(file), shifts.levels)
 
 
 def _shift(request: dict[str, Any], key: str) -> int:

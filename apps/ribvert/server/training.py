@@ -7,14 +7,14 @@ import threading
 import uuid
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from monailabel.interfaces.tasks.train import TrainTask
 
 from ribvert.journal import timestamp
-from ribvert.retraining.progress import training_stats
+from ribvert.retraining.progress import Progress, training_stats
 from ribvert.retraining.steps import AUTO
 from ribvert.studies.folder import Studies
 
@@ -45,7 +45,7 @@ class Jobs:
     def __init__(self, studies: Studies, on_end: Callable[[], None]) -> None:
         self.all: list[Job] = []
         self._studies, self._on_end = studies, on_end
-        self._lock, self._runner = threading.Lock(), ThreadPoolExecutor(max_workers=1, thread_name_prefix="training")
+        self._lock = threading.Lock()
 
     def current(self) -> Job | None:
         return next((job for job in self.all if job.status in ACTIVE), None)
@@ -60,9 +60,10 @@ class Jobs:
                 return None
             if waiting := next((job for job in self.all if (job.task, job.status) == (task, "SUBMITTED")), None):
                 return waiting
+            previous = self.last()
             # The plugin takes any status but RUNNING for the end.
             self.all.append(job := Job(task, steps, "SUBMITTED" if self.current() else "RUNNING"))
-        self._runner.submit(self._run, job)
+        threading.Thread(target=self._run, args=(job, previous), name="training", daemon=True).start()
         return job
 
     def stop(self) -> Job | None:
@@ -77,8 +78,10 @@ class Jobs:
             job.ended.wait()
         return active[0] if active else None
 
-    def _run(self, job: Job) -> None:
+    def _run(self, job: Job, previous: Job | None) -> None:
         try:
+            if previous:
+                previous.ended.wait()
             if process := self._start(job):
                 with process:
                     for line in process.stdout or ():
@@ -90,6 +93,9 @@ class Jobs:
                 else:
                     job.status = "DONE" if job.process and job.process.returncode == 0 else "ERROR"
                 job.end_ts = timestamp()
+            if job.status != "DONE":
+                with suppress(OSError):
+                    Progress(self._studies, job.task, lambda _: None).finish(job.details[-1])
             job.ended.set()
             self._on_end()
 

@@ -3,6 +3,7 @@
 import shutil
 import time
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -34,21 +35,29 @@ class Studies:
         elif stated["format"] > FORMAT:
             raise InputError(f"The studies folder has format {stated['format']}, so it needs a newer ribvert.")
 
-    def labels(self, name: str, place: Place | None = None) -> ScanLabels:
-        """Labels belong to a name and its voxels, so another scan under the same name has none of them."""
-        return ScanLabels(self._labels / "scans" / f"{name}@{self.scans.identity(name, place).scan_id}")
+    def labels(self, name: str) -> ScanLabels:
+        """Labels belong to a name and its voxels. They follow a scan that is renamed, and go to no other scan."""
+        scan_id = self.scans.identity(name).scan_id
+        own = self._labels / "scans" / f"{name}@{scan_id}"
+        if own.exists() or not (others := [one.folder for one in self.with_id(scan_id)]):
+            return ScanLabels(own)
+        return ScanLabels(_orphans(others, self.scans.places()).get(scan_id, own))
 
     def labelled(self, quick: bool = False) -> dict[str, ScanLabels]:
         """The scans that are here and have labels. `quick` reads none, and trusts the name of one not yet read."""
-        folders, found = defaultdict(list), {}
-        for folder in self._labels.glob("scans/*@*"):
-            folders[folder.name.rpartition("@")[0]].append(folder)
-        for name, place in self.scans.places(thorough=not quick).items():
-            if name in folders:
-                with suppress(InputError):
-                    known = self.scans.known_id(name, place) if quick else self.scans.identity(name, place).scan_id
-                    if own := next((one for one in folders[name] if one.name.endswith(known or "")), None):
-                        found[name] = ScanLabels(own)
+        places, every = self.scans.places(thorough=not quick), sorted(self._labels.glob("scans/*@*"))
+        orphans, found = _orphans(every, places), {}
+        named: dict[str, dict[str, Path]] = defaultdict(dict)
+        for folder in every:
+            name, _, scan_id = folder.name.rpartition("@")
+            named[name][scan_id] = folder
+        for name in places if orphans else [one for one in places if one in named]:
+            with suppress(InputError):
+                place = places[name]
+                known = self.scans.known_id(name, place) if quick else self.scans.identity(name, place).scan_id
+                known = known or next(iter(named[name]), "")
+                if own := named[name].get(known) or orphans.get(known):
+                    found[name] = ScanLabels(own)
         return found
 
     def with_id(self, scan_id: str) -> list[ScanLabels]:
@@ -83,3 +92,9 @@ class Studies:
             with suppress(OSError):
                 if time.time() - draft.stat().st_mtime > ABANDONED_S:
                     shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
+
+
+def _orphans(folders: Iterable[Path], places: Mapping[str, Place]) -> dict[str, Path]:
+    """By scan_id, the folders of labels whose name no scan has any more."""
+    parts = ((folder, *folder.name.rpartition("@")) for folder in folders)
+    return {scan_id: folder for folder, name, _, scan_id in parts if name not in places}

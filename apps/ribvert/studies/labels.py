@@ -25,6 +25,14 @@ class Label:
         return self.entry.number
 
     @property
+    def by(self) -> str:
+        return str(self.entry.record["by"])
+
+    @property
+    def scan_id(self) -> str:
+        return self.entry.folder.parents[1].name.rpartition("@")[2]
+
+    @property
     def file(self) -> Path:
         """In our own form, if its tag is a task."""
         return self.entry.folder / FILES.get(self.entry.folder.parent.name, self.sent.name)
@@ -43,7 +51,7 @@ class Label:
     @property
     def assignee(self) -> str | None:
         """Who is to do it again."""
-        return self.review.get("to") or self.entry.record["by"] if self.state in RETURNED else None
+        return self.review.get("to") or self.review["author"] if self.state in RETURNED else None
 
     def summary(self) -> dict[str, Any]:
         known = {key: value for key, value in self.entry.record.items() if key not in ("label_info", "sent")}
@@ -60,8 +68,9 @@ class ScanLabels:
     def versions(self, tag: str) -> list[Label]:
         """Oldest first."""
         check_name("tag", tag)
+        entries = Journal(self.folder / tag).entries()
         reviews = {entry.record["version"]: entry.record for entry in self._reviews(tag).entries()}
-        return [Label(entry, reviews.get(entry.number, {})) for entry in Journal(self.folder / tag).entries()]
+        return [Label(entry, reviews.get(entry.number) or entry.record.get("review") or {}) for entry in entries]
 
     def get(self, tag: str, version: int | None = None) -> Label:
         """The latest, if no `version` is given."""
@@ -77,13 +86,14 @@ class ScanLabels:
 
     def add(self, tag: str, sent: Path, sent_as: str, own: Path | None, record: Mapping[str, Any]) -> Label:
         files = {sent_as: sent, FILES[tag]: own} if own else {sent_as: sent}
-        return Label(Journal(self.folder / tag).append({**record, "sent": sent_as}, files), {})
+        entry = Journal(self.folder / tag).append(dict(record, sent=sent_as), files)
+        return Label(entry, record.get("review") or {})
 
     def restore(self, tag: str, version: int, by: str) -> Label:
-        """An older version becomes the latest, as a copy."""
+        """An older version becomes the latest, as a copy with the same review."""
         old = self.get(tag, version)
         kept = {key: old.entry.record[key] for key in ("label_info", "problems") if key in old.entry.record}
-        record = {**kept, "by": checked_text("name", by), "restores": version}
+        record = {**kept, "by": checked_text("name", by), "restores": version, "review": old.review or None}
         return self.add(tag, old.sent, old.sent.name, old.file if tag in FILES else None, record)
 
     def review(
@@ -100,7 +110,7 @@ class ScanLabels:
         if decision == "reassign" and not to.strip():
             raise InputError("A label that is reassigned needs the name of its new annotator.")
         texts = {key: checked_text(key, text) for key, text in {"by": by, "comment": comment, "to": to}.items()}
-        self._reviews(tag).append({"version": latest.version, "decision": decision, **texts})
+        self._reviews(tag).append({"version": latest.version, "author": latest.by, "decision": decision, **texts})
         return self.get(tag, latest.version)
 
     def _reviews(self, tag: str) -> Journal:

@@ -56,12 +56,15 @@ def _take_in(studies: Studies, tag: str, name: str, file: Path) -> None:
     record, scan_id = load_json(file.with_name(f"{name}.json"), {}), studies.scans.identity(name).scan_id
     if record.get("scan_id", scan_id) != scan_id:
         return
-    info, scan = record.get("info", {}), studies.scans.read(name)
+    indexed = load_json(studies.folder / "datastore_v2.json", {}).get("objects", {}).get(name, {}).get("labels", {})
+    info, scan = record.get("info") or indexed.get(tag, {}).get("info", {}), studies.scans.read(name)
     by, when = str(info.get("client_id") or "unknown"), timestamp(info.get("ts") or file.stat().st_mtime)
     old = Submission(scan=name, file=file, by=by, tag=tag, label_info=info.get("label_info"))
     with tempfile.TemporaryDirectory(prefix="ribvert-") as scratch:
         try:
             (part,) = understand(old, scan, Path(scratch))
+            if part.file and not old.label_info:
+                part.faults.append("nothing says that its values are ribs")
         except InputError:  # format 1 took any segments, and those stay as they were sent
             part = Understood(f"{tag}_map" if tag in FILES else tag, None, [])
         add_version(studies, old, part, at=when, migrated_from=file.relative_to(studies.folder).as_posix())

@@ -31,7 +31,7 @@ def write_result(findings: Findings, task: str, path: Path, shifts: Shifts = NO_
         assert findings.cage
         write_label_map(findings.cage.label_map, findings.cage.grid, path)
     elif task == "fractures":
-        write_fracture_markups(findings.fractures, path)
+        write_fracture_markups(findings.fractures, path, findings.scan_id)
     else:
         write_vertebra_markups(findings, path, shifts.levels)
     return {**findings.to_dict(), "doubt": asdict(doubt_in(findings, task))}

@@ -4,12 +4,13 @@ import hashlib
 import itertools
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock
 
 from ribvert.atomic import load_json, store, store_json
@@ -33,6 +34,7 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Identity:
     scan_id: str
+    outline: str  # the same whichever way the axes are stored, and seldom the same for two scans
     patient: str | None  # a digest of DICOM's PatientID, where there is one
 
 
@@ -93,7 +95,8 @@ class Scans:
 
         def learn() -> dict[str, Any]:
             source = self._source(name, place)
-            return {"scan_id": read_scan(source).fingerprint(), "patient": _patient(source)}
+            scan = read_scan(source)
+            return {"scan_id": scan.fingerprint(), "outline": _outline(scan), "patient": _patient(source)}
 
         return Identity(**self._remembered(f"scan {name}", place.stamp, learn))
 
@@ -116,22 +119,31 @@ class Scans:
             write_label_map(scan.voxels, scan.grid, converted)
         return converted
 
-    def add(self, name: str, file: Path) -> str:
-        """The name that the scan is stored under. If another has this one, that is `NAME_2` and so on."""
+    def add(self, name: str, file: Path, rename: bool) -> str:
+        """The name that the scan is stored under. If another has this one, `rename` allows `NAME_2` and so on."""
         check_name("scan's name", name)
         scan = read_scan(file)
         self._cache.mkdir(parents=True, exist_ok=True)
         with FileLock(self._cache / "adding.lock"):
-            places = self.places()
+            places, outline = self.places(), _outline(scan)
             taken = {one.casefold() for one in places}  # some file systems ignore case
-            for own in itertools.chain([name], (f"{name}_{count}" for count in itertools.count(2))):
+            for own in _numbered(name):
                 if own.casefold() not in taken:
                     store(self._folder / f"{own}{extension_of(file.name)}", file)
                     break
                 with suppress(InputError):
-                    if own in places and same_scan(scan, self.read(own, places[own])):
+                    alike = own in places and self.identity(own, places[own]).outline == outline
+                    if alike and same_scan(scan, self.read(own, places[own])):
                         break
+                if not rename:
+                    raise InputError(f"A different scan is already called {name!r}: give this one another name.")
         return own
+
+    def namesake(self, name: str, scan_id: str, preferred: str) -> str:
+        """Of the scans that were uploaded as `name`, the one with this id, or else the `preferred` one."""
+        places = self.places()
+        uploads = (preferred, *itertools.takewhile(places.__contains__, _numbered(name)))
+        return next((own for own in uploads if own in places and self.known_id(own, places[own]) == scan_id), preferred)
 
     def _source(self, name: str, place: Place) -> Path | Series | Picture:
         if (source := dict(list_scans(place.path)).get(name)) is None:
@@ -175,6 +187,14 @@ class Scans:
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
+
+
+def _numbered(name: str) -> Iterator[str]:
+    return itertools.chain([name], (f"{name}_{count}" for count in itertools.count(2)))
+
+
+def _outline(scan: Scan) -> str:
+    return f"{sorted(scan.grid.shape)} {np.count_nonzero(np.greater(scan.voxels, 0))}"
 
 
 def _is_volume_file(path: Path) -> bool:

@@ -1,9 +1,10 @@
 """From a file that an annotator sent to new versions of a scan's labels, or to a refusal that keeps the file."""
 
 import filecmp
+import re
 import tempfile
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,7 @@ def submit(studies: Studies, submission: Submission) -> dict[str, Label]:
         try:
             checked_text("annotator's name", submission.by)
             scan = studies.scans.read(submission.scan)
-            parts = list(understand(submission, scan, Path(scratch)))
+            parts = list(_meant(list(understand(submission, scan, Path(scratch))), studies, submission))
             faults = [fault for part in parts for fault in part.faults]
             if faults and not _was_refused(studies, submission, faults):
                 raise InputError(
@@ -95,8 +96,34 @@ def read_bodies(markups: Path) -> Bodies:
     return sort_scene(read_rois(markups)).bodies or {}
 
 
+def scan_id_in(markups: Path) -> str:
+    """That of the scan for which the last of them were served, or the empty string."""
+    notes = " ".join(one.description for one in read_rois(markups) if one.label.startswith("task:"))
+    return str(["", *re.findall(r'"scan_id": "(\w+)"', notes)][-1])
+
+
 def exported_beside(label_image: Path) -> Bodies:
     return read_bodies(exact) if (exact := label_image.with_name(EXACT)).exists() else {}
+
+
+def _meant(parts: list[Understood], studies: Studies, submission: Submission) -> Iterator[Understood]:
+    """Boxes and landmarks come in one file, and those that only came along must not undo a label or its review."""
+    main = submission.last_run if submission.last_run in [part.tag for part in parts] else parts[-1].tag
+    for part in parts:
+        earlier = studies.labels(submission.scan).versions(part.tag) if part.tag != main else []
+        if earlier and part.file:
+            new, old = (_places(file) for file in (part.file, earlier[-1].file))
+            if new == old:
+                continue
+            if not new:
+                yield replace(part, faults=[f"the scene has none of the {part.tag} that {earlier[-1].by} marked"])
+                continue
+        yield part
+
+
+def _places(markups: Path) -> list[tuple[str, list[float]]]:
+    rois = read_rois(markups)[:-1]
+    return [(one.label, np.round([*one.center, *one.size, *one.axes.flat], 3).tolist()) for one in rois]
 
 
 def _scene(submission: Submission) -> Scene:
@@ -117,11 +144,11 @@ def _from_scene(scene: Scene, scan: Scan, scratch: Path) -> Iterator[Understood]
         if scan.is_picture:
             raise InputError("A picture takes landmarks and no fracture boxes: label each point as 'L1 AS'.")
         _check_inside({one.label: one.center[None] for one in scene.boxes}, scan)
-        write_boxes(scene.boxes, scratch / FILES["fractures"])
+        write_boxes(scene.boxes, scratch / FILES["fractures"], scan.fingerprint())
         yield Understood("fractures", scratch / FILES["fractures"], [])
     if scene.bodies is not None:
         _check_inside(scene.bodies, scan)
-        write_bodies(scene.bodies, scratch / FILES["vertebrae"])
+        write_bodies(scene.bodies, scratch / FILES["vertebrae"], scan.fingerprint())
         faults = list(landmark_faults(scene.bodies, in_patient=not scan.is_picture))
         yield Understood("vertebrae", scratch / FILES["vertebrae"], faults)
 

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Literal
 
 from ribvert.analysis import TASKS
@@ -36,7 +37,7 @@ class Offer:
     task: str | None = None
     doubt: float | None = None
     labelled: bool = False
-    returned: bool = False
+    returned_at: float = 0  # when a reviewer returned it to this annotator
 
 
 class Worklist:
@@ -51,21 +52,18 @@ class Worklist:
     def next(self, order: Order, tasks: Collection[str], who: Annotator, only: str = "") -> Offer | None:
         """What was sent back to them comes first. A scan that was passed over comes again after all the others."""
         offers = self._returned(tasks, who) + self._offers(order, tasks) if not only else [self._named(only)]
+        labelled = self._studies.labelled(quick=True)
         with self._lock:
             now = time.time()
             self._handed = {scan: one for scan, one in self._handed.items() if now - one["at"] < HOLD_S}
-            held = {
-                scan: one["to"]
-                for scan, one in self._handed.items()
-                if one["to"] != who.key and self._open.get(one["to"], {}).get("scan") == scan and not one.get("done")
-            }
-            if only in held:
-                raise InputError(f"{held[only].rpartition('@')[0]} has {only!r} open.")
-
-            free = (one for one in offers if one.scan not in held)
+            free = [one for one in offers if not self._holder(one, who)]
+            if only and not free:
+                raise InputError(f"{self._holder(offers[0], who).rpartition('@')[0]} has {only!r} open.")
             if offer := min(free, key=lambda one: self._passed_over(one, who), default=None):
                 self._handed[offer.scan] = {"to": who.key, "at": now}
-                self._opened(who, {"scan": offer.scan, "labelled": offer.labelled})
+                self._opened(
+                    who, {"scan": offer.scan, "labelled": labelled[offer.scan].tags() if offer.scan in labelled else []}
+                )
         return offer
 
     def uploaded(self, who: Annotator, name: str, stored_as: str) -> None:
@@ -77,10 +75,10 @@ class Worklist:
         own = self._open.get(who.key, {})
         return str(own["scan"]) if own.get("called") == name else name
 
-    def reopened(self, who: Annotator, name: str) -> bool:
-        """Whether they were handed this scan for the label that it has."""
+    def reopened(self, who: Annotator, name: str, task: str) -> bool:
+        """Whether the scan had this label when they were handed it."""
         own = self._open.get(who.key, {})
-        return bool(own.get("scan") == name and own.get("labelled"))
+        return bool(own.get("scan") == name and task in own.get("labelled", ()))
 
     def submitted(self, name: str) -> None:
         with self._lock:
@@ -98,10 +96,22 @@ class Worklist:
     def _named(self, name: str) -> Offer:
         return Offer(name, "asked for by name", labelled=bool(self._studies.labels(name).tags()))
 
+    def _holder(self, offer: Offer, who: Annotator) -> str:
+        """Who else has the scan open. Its label is free to be looked at once it has been submitted or sent back."""
+        last = self._handed.get(offer.scan)
+        if not last or last["to"] == who.key or self._open.get(last["to"], {}).get("scan") != offer.scan:
+            return ""
+        return "" if (offer.labelled and last.get("done")) or last["at"] < offer.returned_at else str(last["to"])
+
     def _passed_over(self, offer: Offer, who: Annotator) -> float:
         """When it was last handed out to no avail, or 0. A label that others opened is still new to this annotator."""
         last = self._handed.get(offer.scan)
-        counts = last and not last.get("done") and (last["to"] == who.key or not offer.labelled)
+        counts = (
+            last
+            and not last.get("done")
+            and last["at"] >= offer.returned_at
+            and (last["to"] == who.key or not offer.labelled)
+        )
         return last["at"] if last and counts else 0
 
     def _returned(self, tasks: Collection[str], who: Annotator) -> list[Offer]:
@@ -109,7 +119,8 @@ class Worklist:
         for name, task, label in self._studies.latest(quick=True):
             if task in tasks and label.assignee == who.name:
                 reason = f"{task} {label.state.replace('_', ' ')} by {label.review['by']}: {label.review['comment']}"
-                offers.append(Offer(name, reason.rstrip(": "), task, labelled=True, returned=True))
+                at = datetime.fromisoformat(label.review["at"]).timestamp()
+                offers.append(Offer(name, reason.rstrip(": "), task, labelled=True, returned_at=at))
         return offers
 
     def _offers(self, order: Order, tasks: Collection[str]) -> list[Offer]:

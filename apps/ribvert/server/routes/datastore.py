@@ -10,7 +10,7 @@ from monailabel.endpoints import datastore as upstream
 from ribvert.errors import InputError
 from ribvert.server.routes.common import AS_ANNOTATOR, App, Params, Scratch, annotator, new_router, receive
 from ribvert.studies.scans import extension_of
-from ribvert.studies.submissions import Submission, read_bodies, submit
+from ribvert.studies.submissions import Submission, read_bodies, scan_id_in, submit
 
 router = new_router()
 
@@ -26,8 +26,9 @@ def listing(app: App, output: Literal["stats", "all", "train"] = "stats") -> Any
 def add_image(app: App, request: Request, file: UploadFile, params: Params, scratch: Scratch, image: str = "") -> Any:
     upload, who = receive(file, scratch), annotator(request, params)
     image = image or Path(str(file.filename)).name[: -len(extension_of(upload.name))]
-    stored_as = app.folder.scans.add(image, upload)
+    stored_as = app.folder.scans.add(image, upload, rename="client_id" in params)
     app.worklist.uploaded(who, image, stored_as)
+    app.folder.scans.identity(stored_as)
     return {"image": stored_as}
 
 
@@ -53,7 +54,9 @@ def save_label(
     who, file = annotator(request, params), receive(label, scratch, is_label=True)
     name = app.worklist.meant(who, image)
     try:
-        last_run = app.last_runs.get((who, app.folder.scans.identity(name).scan_id), "")
+        if file.suffix == ".json":  # two windows may each have a scan of this name
+            name = app.folder.scans.namesake(image, scan_id_in(file), preferred=name)
+        last_run = app.runs.last_detector(who, app.folder.scans.identity(name).scan_id)
         is_dots = tag == "vertebrae" and bool(extension_of(file.name))
         exported = read_bodies(app.models[tag].current(name, scratch)) if is_dots else {}
     except InputError:  # `submit` finds the same fault, if it matters, and keeps the file

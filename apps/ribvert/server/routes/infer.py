@@ -31,15 +31,16 @@ def infer(
     # A program may send a model's `config` back as it came, and the first of each list is the default.
     job |= {key: own[0] for key, own in task.config().items() if isinstance(own, list) and job.get(key) == own}
     if session_id:
-        job["image"] = _session_scan(app, session_id)
+        job |= {"image": _session_scan(app, session_id), "reopened": job.get("source") == "auto"}
     elif file:
         job["image"] = receive(file, scratch)
     else:
         job["stored"] = app.worklist.meant(who, image)
-        job["reopened"] = app.worklist.reopened(who, job["stored"])
+        job["reopened"] = app.worklist.reopened(who, job["stored"], model)
+    if "client_id" in params:
+        app.runs.check_shifts(who, session_id or image, job)
     result, findings = task(job | {"scratch": scratch})
-    if model != "ribs":
-        app.last_runs[who, findings["scan_id"]] = model
+    app.runs.ran(who, findings["scan_id"], model)
     return send_response(None, {"file": result, "params": findings}, output, background_tasks)
 
 

@@ -32,9 +32,7 @@ def restore(app: App, body: Body, image: str, tag: str, version: int) -> Any:
 @router.post("/labels/review", dependencies=AS_ANNOTATOR)
 def review(app: App, body: Body, image: str, tag: str, version: int | None = None) -> Any:
     texts = {key: checked_text(key, body.get(key, "")) for key in ("decision", "by", "comment", "to")}
-    label = app.folder.labels(image).review(known_task(tag, "tag"), **texts, version=version)
-    app.worklist.submitted(image)
-    return label.summary()
+    return app.folder.labels(image).review(known_task(tag, "tag"), **texts, version=version).summary()
 
 
 @router.get("/labels/itk-snap")

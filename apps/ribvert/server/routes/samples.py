@@ -25,5 +25,5 @@ def next_sample(name: str, app: App, request: Request, body: Body) -> Any:
         return {}
     reply = {"id": offer.scan, "task": offer.task, "doubt": offer.doubt, "reason": offer.reason}
     # The plugin shows nothing of the reply but this key, as the volume's name.
-    shown = {"PatientID": f"{offer.scan} ({offer.reason})"} if offer.returned or offer.doubt is not None else {}
+    shown = {"PatientID": f"{offer.scan} ({offer.reason})"} if offer.returned_at or offer.doubt is not None else {}
     return reply | shown | app.datastore().get_image_info(offer.scan)
