@@ -23,7 +23,7 @@ from ribvert.imaging.reader import Source, read_scan
 from ribvert.imaging.scan import Scan
 from ribvert.learning.versions import Versions, Weights, shipped
 from ribvert.ribs.cage import Rib
-from ribvert.ribs.shifting import shifted_cage
+from ribvert.ribs.shifting import counted_from, shifted_cage
 from ribvert.vertebrae.suitability import check_suitable
 
 TIME_SHARES = {"ribs": 3, "fractures": 2, "vertebrae": 2}  # in the order in which they run
@@ -41,6 +41,9 @@ class Shifts:
     left: int = 0
     right: int = 0
     levels: int = 0
+    # Where to begin a count that the scan gives no anchor for.
+    top_rib: int | None = None
+    top_level: str | None = None
 
 
 NO_SHIFTS = Shifts()
@@ -139,7 +142,8 @@ def _with_ribs(findings: Findings, scan: Scan, weights: Path, shifts: Shifts, pr
         findings = findings.warned(
             f"Slices {spacing_mm:.3g} mm apart are coarse for ribs, so some may be missed or merged."
         )
-    cage = shifted_cage(find_ribs(scan, progress, stored_model(weights)), shifts.left, shifts.right)
+    cage = find_ribs(scan, progress, stored_model(weights))
+    cage = shifted_cage(counted_from(cage, shifts.top_rib) if shifts.top_rib else cage, shifts.left, shifts.right)
     return replace(findings, cage=cage).warned(*cage.warnings)
 
 
@@ -178,7 +182,7 @@ def _with_vertebrae(
     with ThreadPoolExecutor(max_workers=1) as beside:  # each leaves a core idle for much of its time
         roots = beside.map(roots_in, [scan] if is_ct and not findings.cage else [])
         numbered = chain(findings.ribs, chain.from_iterable(roots))
-        spine = find_vertebrae(scan, is_ct=is_ct, ribs=numbered, model=model, shift=shifts.levels)
+        spine = find_vertebrae(scan, is_ct=is_ct, ribs=numbered, model=model, shift=shifts.levels, top=shifts.top_level)
     return replace(findings, spine=spine).warned(*spine.warnings)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from ribvert.formats.label_map import write_label_map
 from ribvert.formats.rois import read_rois
@@ -125,4 +126,19 @@ def test_levels_shift_in_one_step_and_keep_an_edit_made_before(client, in_slicer
     stored, served = read_bodies(Path(client.download_label("spine", "vertebrae"))), read_bodies(Path(second))
     served["L2"][1, 2] += 2
     assert list(stored) == list(served)
+    np.testing.assert_allclose(list(stored.values()), list(served.values()), atol=0.01)
+
+
+def test_bodies_with_no_levels_are_named_in_one_step(client, in_slicer, spine_picture, tmp_path):
+    Image.fromarray(spine_picture[0][:230]).save(tmp_path / "cut.png")
+    client.upload_image(str(tmp_path / "cut.png"), "no sacrum")
+    first = shutil.move(client.infer("vertebrae", "no sacrum", {})[0], tmp_path / "first.json")
+    second, _ = client.infer("vertebrae", "no sacrum", {"top_level": "L1"})
+    edit, out = {"label": "landmark:body2:middle_superior", "move": [0, -2, 0]}, tmp_path / "scene.json"
+    in_slicer({"replies": [first, second], "edits": [edit], "out": out})
+    client.save_label("no sacrum", str(out), params={"label_info": []})
+
+    stored, served = read_bodies(Path(client.download_label("no sacrum", "vertebrae"))), read_bodies(first)
+    served["body2"][1, 1] += 2
+    assert list(stored) == [f"L{count}" for count in range(1, len(served) + 1)]
     np.testing.assert_allclose(list(stored.values()), list(served.values()), atol=0.01)

@@ -1,6 +1,7 @@
 """What is stored, what is held back, and the commands for it."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from ribvert.formats.rois import Roi
 from ribvert.imaging.geometry import as_box
 from ribvert.imaging.reader import read_volume
 from ribvert.phantoms.spine import LEVELS
-from ribvert.ribs.shifting import shifted_cage
+from ribvert.ribs.shifting import counted_from, shifted_cage
 from ribvert.studies.checks import landmark_faults, rib_faults
 from ribvert.studies.folder import Studies
 from ribvert.studies.submissions import Submission, read_bodies, submit
@@ -132,6 +133,14 @@ def test_a_shift_turns_an_extra_rib_into_a_numbered_one_and_back(chest):
     back = shifted_cage(down, left=-1, right=0)
     assert [rib.name for rib in back.ribs] == [rib.name for rib in chest.cage.ribs]
     assert np.array_equal(back.label_map, chest.cage.label_map)
+
+
+def test_ribs_with_no_numbers_are_counted_from_a_given_top(chest):
+    ribs = tuple(replace(rib, number=None) for rib in chest.cage.ribs)
+    unnumbered = np.array([0, *[25] * 12, *[26] * 12], np.uint8)[chest.cage.label_map]
+    counted = counted_from(replace(chest.cage, ribs=ribs, label_map=unnumbered), top=1)
+    assert [rib.name for rib in counted.ribs] == [rib.name for rib in chest.cage.ribs]
+    assert np.mean((counted.label_map == chest.cage.label_map)[unnumbered > 0]) > 0.995
 
 
 def test_the_review_decides_what_trains(studies, film, send, command):

@@ -78,7 +78,14 @@ def _body(level: str, points: Points, description: str, colour: list[float]) -> 
 def _write_landmarks(markups: list[Markup], scan_id: str, shift: int, path: Path) -> None:
     """The plugin adds each reply to the last. With what was served on record, a submission can be untangled."""
     _write(
-        markups, "vertebrae", {"scan_id": scan_id, "shift": shift, "served": [one["center"] for one in markups]}, path
+        markups,
+        "vertebrae",
+        {
+            "scan_id": scan_id,
+            "shift": shift,
+            "served": {one["controlPoints"][0]["label"]: one["center"] for one in markups},
+        },
+        path,
     )
 
 

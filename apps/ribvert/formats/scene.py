@@ -30,6 +30,12 @@ class Scene:
     bodies: Bodies | None
 
 
+@dataclass(frozen=True)
+class Run:
+    shift: int  # of the levels
+    served: dict[tuple[str, str], tuple[float, ...]]  # each landmark's place, by level and name
+
+
 def words(text: str) -> str:
     """Typed text in lower case, with one underscore between its words."""
     return re.sub(r"[\W_]+", "_", text.lower()).strip("_")
@@ -94,16 +100,18 @@ def _distinct(boxes: Sequence[Roi]) -> list[Roi]:
 
 def _bodies(rois: Sequence[Roi]) -> Bodies:
     """Each run of the model ends in a marker. The last run's levels hold, and a copy that was moved beats the rest."""
-    runs = [_run(one) for one in rois if one.label == "task:vertebrae"] or [(0, np.empty((0, 3)))]
+    runs = [_run(one) for one in rois if one.label == "task:vertebrae"] or [Run(0, {})]
+    latest = {place: level for (level, _), place in runs[-1].served.items()}
     copies, at = defaultdict(list), 0
     for roi in rois:
         if roi.label == "task:vertebrae":
             at = min(at + 1, len(runs) - 1)
         elif _is_landmark(roi):
             level, name = _identity(roi.label)
-            if moved_to := shifted_level(level, runs[-1][0] - runs[at][0]):
-                copies[moved_to, name].append(roi.center)
-    served = np.concatenate([points for _, points in runs]) if len(runs) > 1 else np.empty((0, 3))
+            same_body = latest.get(runs[at].served.get((level, name), ())) if at < len(runs) - 1 else None
+            if now := same_body or shifted_level(level, runs[-1].shift - runs[at].shift):
+                copies[now, name].append(roi.center)
+    served = np.reshape([place for run in runs if len(runs) > 1 for place in run.served.values()], (-1, 3))
     chosen = {}
     for (level, name), places in copies.items():
         moved = [one for one in places if not (np.abs(served - one).max(axis=1) < SAME_MM).any()] or places[-1:]
@@ -113,13 +121,13 @@ def _bodies(rois: Sequence[Roi]) -> Bodies:
     return whole_bodies(chosen)
 
 
-def _run(marker: Roi) -> tuple[int, Points]:
-    """Its shift of the levels, and the landmarks as they were served."""
+def _run(marker: Roi) -> Run:
     try:
         note = json.loads(marker.description)
-        return int(note["shift"]), np.array(note["served"], dtype=float).reshape(-1, 3)
-    except (ValueError, TypeError, LookupError, OverflowError, RecursionError):  # made elsewhere, or typed over
-        return 0, np.empty((0, 3))
+        served = {_identity(label): (float(x), float(y), float(z)) for label, (x, y, z) in note["served"].items()}
+        return Run(int(note["shift"]), dict(served))
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):  # typed over
+        return Run(0, {})
 
 
 def _identity(label: str) -> tuple[str, str]:

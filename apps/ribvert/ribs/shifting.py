@@ -1,5 +1,6 @@
-"""Renumbering a side's ribs when their count began at the wrong one."""
+"""Renumbering a side's ribs when their count began at the wrong one, or could not begin."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -34,10 +35,29 @@ def shifted_cage(cage: RibCage, left: int, right: int) -> RibCage:
         if not numbered or not (rib.number or rib.extra):
             return rib
         number = by + (rib.number or int(_extra_number(rib.centerline[0, Z], np.concatenate(numbered).mean())))
-        return replace(rib, number=number if 1 <= number <= PAIRS else None, extra=not 1 <= number <= PAIRS)
+        return _numbered(rib, number)
 
     ribs = tuple(shifted(rib, rib.side, left if rib.side == "left" else right) for rib in cage.ribs)
     return replace(cage, ribs=ribs, label_map=shifted_map(cage.label_map, cage.grid, left, right))
+
+
+def counted_from(cage: RibCage, top: int) -> RibCage:
+    """If no rib has a number, each side's are counted down from `top`."""
+    if not cage.ribs or any(rib.number for rib in cage.ribs):
+        return cage
+    from scipy.spatial import KDTree  # slow to import
+
+    numbers = {side: itertools.count(top) for side in SIDES}
+    ribs = tuple(_numbered(rib, next(numbers[rib.side])) for rib in cage.ribs)
+    values = np.concatenate([np.full(len(rib.centerline), rib.value) for rib in ribs])
+    at, label_map = np.argwhere(cage.label_map), cage.label_map.copy(order="K")
+    _, nearest = KDTree(np.concatenate([rib.centerline for rib in ribs])).query(cage.grid.to_mm(at))
+    label_map[tuple(at.T)] = values[nearest]
+    return replace(cage, ribs=ribs, label_map=label_map)
+
+
+def _numbered(rib: Rib, number: int) -> Rib:
+    return replace(rib, number=number if 1 <= number <= PAIRS else None, extra=not 1 <= number <= PAIRS)
 
 
 def _extra_number(height: NDArray[np.float64], middle: float) -> NDArray[np.int_]:

@@ -22,9 +22,9 @@ class Runs:
 
     def check_shifts(self, who: Annotator, scan: str, options: Mapping[str, Any]) -> None:
         """The plugin keeps its options from scan to scan, so a shift that is left on would misnumber the next."""
-        given = {key: str(value or 0) for key, value in options.items() if key.startswith("shift_")}
+        given = {key: str(value or 0) for key, value in options.items() if key.startswith(("shift_", "top_"))}
         earlier = {key: self._shifts.get((who, key), (scan, "0")) for key in given}
         self._shifts |= {(who, key): (scan, value) for key, value in given.items()}
         for key, (other, value) in earlier.items():
-            if other != scan and given[key] == value != "0":
-                raise InputError(f"{key} is still {value} from the last scan: set it to 0, or run again to keep it.")
+            if other != scan and given[key] == value and value not in ("0", "auto"):
+                raise InputError(f"{key} is still {value} from the last scan: set it back, or run again to keep it.")

@@ -16,7 +16,7 @@ from ribvert.fractures.finding import CAVEAT
 from ribvert.fractures.pipeline import default_threshold
 from ribvert.imaging.reader import read_scan, read_volume
 from ribvert.imaging.scan import Scan
-from ribvert.ribs.names import LABELS
+from ribvert.ribs.names import LABELS, PAIRS
 from ribvert.ribs.shifting import shifted_map
 from ribvert.server.worker import Worker
 from ribvert.studies.folder import Studies
@@ -24,11 +24,12 @@ from ribvert.studies.labels import FILES, Label
 from ribvert.studies.results import Results, write_result
 from ribvert.studies.submissions import read_bodies, scan_id_in
 from ribvert.vertebrae import finding as vertebra_finding
-from ribvert.vertebrae.levels import shifted_level
+from ribvert.vertebrae.levels import LEVELS, shifted_level
 
 # The plugin makes a drop-down of each list, and sends its first entry unless another is picked.
 SOURCES = ["auto", "model", "correction"]
 SHIFTS = ["0", "+1", "-1", "+2", "-2"]
+TOP_RIBS, TOP_LEVELS = ["auto", *map(str, range(1, PAIRS + 1))], ["auto", *LEVELS]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +62,10 @@ class _Task(InferTask):
         options, name = self.options(request), request.get("stored")
         result = Path(tempfile.mkdtemp(dir=request.get("scratch")), options.file_name)
         if label := self._correction(request):
+            if options.shifts.top_rib or options.shifts.top_level:
+                raise InputError(
+                    "A top rib or level counts the model's result, and not a correction: set source to model."
+                )
             self.redraw(label.file, result, options.shifts)
             params = {"source": "correction", "scan_id": label.scan_id, "weights": {}, **label.summary()}
         elif name and options == Options(file_name=options.file_name):
@@ -87,10 +92,8 @@ class _Task(InferTask):
 
     def _correction(self, request: dict[str, Any]) -> Label | None:
         """With `auto`, a scan that had a label when it was opened gets that, lest the model's result replace it."""
-        source = str(request.get("source") or "auto")
-        if source not in SOURCES:
-            raise InputError(f"source must be one of {', '.join(SOURCES)}.")
-        if source == "model" or (source == "auto" and not request.get("reopened")):
+        source = _picked(request, "source", SOURCES)
+        if source == "model" or not (source or request.get("reopened")):
             return None
         if "stored" in request:
             owners = [self._studies.labels(request["stored"])]
@@ -111,7 +114,7 @@ class RibsTask(_Task):
         super().__init__(
             studies,
             worker,
-            {"shift_left": SHIFTS, "shift_right": SHIFTS},
+            {"shift_left": SHIFTS, "shift_right": SHIFTS, "top_rib": TOP_RIBS},
             type=InferType.SEGMENTATION,
             labels=LABELS,
             description="Segments every rib in a CT and names it by side and number.",
@@ -121,7 +124,12 @@ class RibsTask(_Task):
         extension = request.get("result_extension") or ".nii.gz"
         if str(extension) not in WRITERS:
             raise InputError(f"result_extension must be one of {', '.join(WRITERS)}, got {extension!r}.")
-        shifts = Shifts(left=_shift(request, "shift_left"), right=_shift(request, "shift_right"))
+        left, right, top = (
+            _shift(request, "shift_left"),
+            _shift(request, "shift_right"),
+            _picked(request, "top_rib", TOP_RIBS),
+        )
+        shifts = Shifts(left=left, right=right, top_rib=int(top) if top else None)
         return Options(file_name=f"ribs{extension}", shifts=shifts)
 
     def redraw(self, file: Path, result: Path, shifts: Shifts) -> None:
@@ -161,14 +169,17 @@ class VertebraeTask(_Task):
         super().__init__(
             studies,
             worker,
-            {"shift_levels": SHIFTS},
+            {"shift_levels": SHIFTS, "top_level": TOP_LEVELS},
             type=InferType.DETECTION,
             labels=[],
             description=f"Six landmarks on each vertebral body in MR, CT or X-ray. {vertebra_finding.CAVEAT}",
         )
 
     def options(self, request: dict[str, Any]) -> Options:
-        return Options(file_name=FILES[self.task], shifts=Shifts(levels=_shift(request, "shift_levels")))
+        return Options(
+            file_name=FILES[self.task],
+            shifts=Shifts(levels=_shift(request, "shift_levels"), top_level=_picked(request, "top_level", TOP_LEVELS)),
+        )
 
     def redraw(self, file: Path, result: Path, shifts: Shifts) -> None:
         if shifts == NO_SHIFTS:
@@ -179,7 +190,12 @@ class VertebraeTask(_Task):
 
 
 def _shift(request: dict[str, Any], key: str) -> int:
-    given = str(request.get(key) or 0).strip()
-    if given not in SHIFTS and f"+{given}" not in SHIFTS:
-        raise InputError(f"{key} must be one of {', '.join(SHIFTS)}.")
-    return int(given)
+    return int(_picked(request, key, SHIFTS) or 0)
+
+
+def _picked(request: dict[str, Any], key: str, choices: list[str]) -> str | None:
+    """None for the first, which is the default."""
+    given = str(request.get(key) or choices[0]).strip().lower()
+    if (picked := next((one for one in choices if one.lower() in (given, f"+{given}")), None)) is None:
+        raise InputError(f"{key} must be one of {', '.join(choices)}.")
+    return None if picked == choices[0] else picked

@@ -95,9 +95,12 @@ class Jobs:
                 job.end_ts = timestamp()
             if job.status != "DONE":
                 with suppress(OSError):
-                    Progress(self._studies, job.task, lambda _: None).finish(job.details[-1])
+                    self._progress(job).finish(job.details[-1])
             job.ended.set()
             self._on_end()
+
+    def _progress(self, job: Job) -> Progress:
+        return Progress(self._studies, job.task, lambda _: None)
 
     def _start(self, job: Job) -> subprocess.Popen[str] | None:
         """If the server dies, the process ends at its next line of output."""
@@ -106,6 +109,7 @@ class Jobs:
             if job.status == "STOPPED":
                 return None
             job.status = "RUNNING"
+            self._progress(job).report(job.details[0])
             job.process = subprocess.Popen(
                 [*command, f"--steps={job.steps or AUTO}"],
                 stdout=subprocess.PIPE,

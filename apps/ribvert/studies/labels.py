@@ -92,8 +92,10 @@ class ScanLabels:
     def restore(self, tag: str, version: int, by: str) -> Label:
         """An older version becomes the latest, as a copy with the same review."""
         old = self.get(tag, version)
-        kept = {key: old.entry.record[key] for key in ("label_info", "problems") if key in old.entry.record}
-        record = {**kept, "by": checked_text("name", by), "restores": version, "review": old.review or None}
+        kept: dict[str, Any] = {
+            key: old.entry.record[key] for key in ("label_info", "problems") if key in old.entry.record
+        }
+        record = dict(kept, by=checked_text("name", by), restores=version, review=old.review or None)
         return self.add(tag, old.sent, old.sent.name, old.file if tag in FILES else None, record)
 
     def review(

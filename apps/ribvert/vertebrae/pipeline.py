@@ -36,24 +36,35 @@ def shipped_model() -> VertebraModel:
 
 
 def find_vertebrae(
-    scan: Scan, *, is_ct: bool = False, ribs: Iterable[Rib] = (), model: VertebraModel | None = None, shift: int = 0
+    scan: Scan,
+    *,
+    is_ct: bool = False,
+    ribs: Iterable[Rib] = (),
+    model: VertebraModel | None = None,
+    shift: int = 0,
+    top: str | None = None,
 ) -> SpineFindings:
     """`is_ct` says that the values are Hounsfield units. Numbered `ribs`, which are read last, name the bodies.
 
-    Each level is then moved `shift` down the spine, and a body that this takes past S1 is left out.
+    Bodies with no levels are counted from `top`, if that is given. Each level is then moved `shift` down the spine. A
+    body that either takes past S1 is left out.
     """
     model, scan = model or shipped_model(), trimmed(in_own_units(finite(scan)))
     limits = display_limits(scan, is_ct)
     found = find_in_picture(scan, limits, model) if scan.is_picture else find_in_volume(scan, limits, is_ct, model)
-    return _described(found, scan, is_ct, tuple(ribs), shift) if found and found.scores else NOTHING
+    return _described(found, scan, is_ct, tuple(ribs), shift, top) if found and found.scores else NOTHING
 
 
-def _described(found: Measured, scan: Scan, is_ct: bool, ribs: Sequence[Rib], shift: int) -> SpineFindings:
+def _described(
+    found: Measured, scan: Scan, is_ct: bool, ribs: Sequence[Rib], shift: int, top: str | None
+) -> SpineFindings:
     bodies, in_view = found.landmarks, landmarks_in_view(found.landmarks, scan, is_ct)
     levels, warnings = name_levels(bodies, found.ends_in_sacrum, ribs)
-    gone = np.array([bool(level and not shifted_level(level, shift)) for level in levels])
+    place, seen, named = places(bodies), in_view.all(axis=1), [bool(level) for level in levels]
+    if top and not any(named):
+        levels, named = [shifted_level(top, steps) for steps in place - place[seen.argmax()]], [True] * len(named)
     levels = [shifted_level(level, shift) for level in levels]
-    place, whole = places(bodies), np.flatnonzero(in_view.all(axis=1) & ~gone)
+    whole = np.flatnonzero(seen & [bool(level) or not had for level, had in zip(levels, named, strict=True)])
     lowest = levels.index("L5") if "L5" in levels else len(levels)
     graded = {place[at]: bodies[at] for at in whole if levels[at] != "S1" and at <= lowest}
     if np.diff(whole).max(initial=0) > 1:
