@@ -17,7 +17,7 @@ samples: install
 
 test: lint
 	$(BIN)/python sample_data/fetch.py sample_data/studies
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --durations 10
 
 lint: install
 	$(BIN)/ruff check .
