@@ -16,6 +16,7 @@ from ribvert.cli import main
 from ribvert.formats.label_map import write_label_map
 from ribvert.formats.rois import read_rois
 from ribvert.imaging.reader import read_volume
+from ribvert.learning.versions import Versions, shipped
 from ribvert.ribs.names import LABELS
 
 PATIENTS = 5  # the fewest that a round takes
@@ -167,7 +168,7 @@ def test_vertebrae(slicer, own_server, site, in_slicer, spine_picture, tmp_path)
     assert run(slicer, "vertebrae", reopened)[1]["source"] == "correction"
 
 
-def test_scans_are_scored_in_the_background(slicer, site, spine_picture):
+def test_scans_are_scored_in_the_background_and_again_after_a_promotion(slicer, site, spine_picture):
     Image.fromarray(spine_picture[0]).save(site / "patient_clear.png")
     Image.fromarray(spine_picture[0][:230]).save(site / "patient_no_sacrum.png")
 
@@ -178,6 +179,10 @@ def test_scans_are_scored_in_the_background(slicer, site, spine_picture):
     samples = wait_for(scored)
     assert samples["patient_no_sacrum"]["doubt"] > samples["patient_clear"]["doubt"]
     assert "have no level" in samples["patient_no_sacrum"]["reason"]
+    Versions(site, "vertebrae").add(
+        shipped("vertebrae").folder, parent=0, promoted=True, details={"training": [], "validation": []}
+    )
+    wait_for(scored)  # the scores of the weights before count no more
     wait_for(lambda: slicer.next_sample("doubt_ribs", {}) == {})  # a picture has no ribs to label
 
 

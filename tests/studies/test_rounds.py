@@ -8,12 +8,17 @@ import numpy as np
 import pytest
 
 import ribvert
+from ribvert.analysis import serving_weights
 from ribvert.cli import main
+from ribvert.findings import Findings
 from ribvert.learning.store import WEIGHTS
 from ribvert.learning.versions import shipped
 from ribvert.retraining import rounds
+from ribvert.retraining.course import Case
 from ribvert.retraining.promotion import examine
+from ribvert.retraining.ribs import RibCourse
 from ribvert.retraining.vertebrae import VertebraCourse
+from ribvert.ribs.shifting import shifted_cage
 
 TASK = "vertebrae"
 
@@ -91,10 +96,44 @@ def test_the_check_looks_at_the_sites_scans_and_at_the_best_that_the_basics_have
         def error_of(self, weights, case):
             return case[weights]
 
+        def is_disputed(self, case):
+            return False
+
     earlier = {"a spine": {"best": 0.01}}
     verdict = examine(Scored({TASK: "old"}), "new", [("scan", {"new": after})], {"scan": before}, earlier)
     assert verdict.promoted == (not objection)
     assert objection in verdict.reason
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda bodies: {level: body[[2, 1, 0, 5, 4, 3]] for level, body in bodies.items()},
+        lambda bodies: dict(zip(list(bodies)[1:], bodies.values(), strict=False)),
+    ],
+    ids=["facing", "levels"],
+)
+def test_weights_that_have_learned_a_mistake_in_all_labels_pass_only_if_those_are_approved(studies, film, spoil):
+    class Swayed(VertebraCourse):
+        def error_of(self, weights, case):
+            return 0.04 if weights == "new" else super().error_of(weights, case)
+
+        def basics(self):
+            return []
+
+    bodies, course = film("film"), Swayed(serving_weights(None))
+    wrong = Case(studies.scans.read("film"), False, spoil(bodies))
+    assert not course.is_disputed(Case(wrong.scan, False, bodies))
+    known = course, "new", [("film", wrong)], {"film": course.error_of(shipped(TASK), wrong)}, {}
+    assert "approve them if they are right" in examine(*known).reason
+    assert not examine(*known).promoted
+    assert examine(*known, approved=["film"]).promoted
+
+
+def test_a_side_that_is_counted_otherwise_is_disputed(chest):
+    findings, course = Findings(tasks=("ribs",), scan_id="", grid=chest.scan.grid, cage=chest.cage), RibCourse({})
+    assert not course.names_differ(findings, chest.cage.label_map)
+    assert course.names_differ(findings, shifted_cage(chest.cage, left=1, right=0).label_map)
 
 
 def test_two_processes_train_one_version(studies, labelled):

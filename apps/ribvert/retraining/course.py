@@ -13,7 +13,7 @@ from ribvert.errors import InputError
 from ribvert.findings import Findings
 from ribvert.imaging.scan import Scan
 from ribvert.learning.loop import Checkpoint, Schedule
-from ribvert.learning.versions import Weights
+from ribvert.learning.versions import Weights, shipped
 
 Truth = TypeVar("Truth")
 
@@ -69,10 +69,22 @@ class Course(ABC, Generic[Truth]):
         """Whether the label shows anything that weights could miss."""
         return True
 
+    def names_differ(self, _findings: Findings, _truth: Truth) -> bool:
+        """Whether the two have things in the same places, and mostly call them by other names."""
+        return False
+
     def error_of(self, weights: Weights, case: Case[Truth]) -> float:
+        findings = self._findings(weights, case)
+        return round(self.error(findings, case.truth), 4) if findings else 1.0
+
+    def is_disputed(self, case: Case[Truth]) -> bool:
+        """By the shipped weights, which no site's labels have swayed."""
+        findings = self._findings(shipped(self.task), case)
+        return bool(findings and self.names_differ(findings, case.truth))
+
+    def _findings(self, weights: Weights, case: Case[Truth]) -> Findings | None:
         """Through the same steps as a user's request."""
         try:
-            findings = analyze_with({**self.serving, self.task: weights}, case.scan, (self.task,))
+            return analyze_with({**self.serving, self.task: weights}, case.scan, (self.task,))
         except InputError:  # these weights take the scan for one with a wrong header
-            return 1.0
-        return round(self.error(findings, case.truth), 4)
+            return None

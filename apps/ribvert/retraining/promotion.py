@@ -1,6 +1,6 @@
 """The check that new weights must pass before they serve."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,13 +21,22 @@ class Verdict:
 
 
 def examine(
-    course: Course[Any], candidate: Weights, validation: Cases, before: Mapping[str, float], earlier_basics: Errors
+    course: Course[Any],
+    candidate: Weights,
+    validation: Cases,
+    before: Mapping[str, float],
+    earlier_basics: Errors,
+    approved: Collection[str] = (),
 ) -> Verdict:
     """`before` has the serving weights' error on each validation scan.
 
     `earlier_basics` are the figures of those weights' own round, so that small losses cannot add up.
     """
-    scans = {name: {"before": before[name], "after": course.error_of(candidate, case)} for name, case in validation}
+    scans, disputed = {}, []
+    for name, case in validation:
+        scans[name] = {"before": before[name], "after": course.error_of(candidate, case)}
+        if name not in approved and before[name] > course.limits.sound and course.is_disputed(case):
+            disputed.append(name)
     basics = {
         name: {"before": course.error_of(course.serving[course.task], case), "after": course.error_of(candidate, case)}
         for name, case in course.basics()
@@ -36,6 +45,12 @@ def examine(
         own["best"] = min(own["before"], earlier_basics.get(name, {}).get("best", 1))
     old, new = (round(float(np.mean([own[key] for own in scans.values()])), 4) for key in ("before", "after"))
     objection = _objection(old, new, basics, course.limits)
+    # Weights can learn one mistake that runs through a site's labels, for that kind of scan alone.
+    if not objection and 2 * len(disputed) >= len(scans):
+        objection = (
+            f"the labels of {', '.join(disputed)} are counted or face otherwise than the shipped weights have it, "
+            "so approve them if they are right"
+        )
     change = f"on {len(scans)} validation scans the error goes from {old:.3f} to {new:.3f} ({course.measure})"
     figures = {"measure": course.measure, "before": old, "after": new, "scans": scans, "basics": basics}
     return Verdict(not objection, f"{objection}; {change}" if objection else change, figures)

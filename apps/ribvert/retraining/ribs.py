@@ -17,13 +17,14 @@ from ribvert.learning.store import load_weights, read_plan
 from ribvert.phantoms.chest import chest_phantom
 from ribvert.retraining.course import Case, Course, Limits
 from ribvert.ribs.examples import Example, prepare
-from ribvert.ribs.names import LABELS
+from ribvert.ribs.names import LABELS, PAIRS
 from ribvert.ribs.network import FovealNet
 from ribvert.ribs.plan import RibPlan
 from ribvert.ribs.training import train_ribs
 
 LEARNING_RATE = 4e-4
 AROUND_MM = 60.0  # of the ribs; the rest of a long scan would only fill the memory
+ONE_SIDE = 0.35  # most of one side's ribs, as a share of the cage
 LabelMap = NDArray[np.uint8]
 
 
@@ -62,6 +63,12 @@ class RibCourse(Course[LabelMap]):
         wanted, got = truth[either], findings.cage.label_map[either]
         both, totals = (np.bincount(one, minlength=size)[1:] for one in (got[got == wanted], np.append(wanted, got)))
         return float(1 - np.mean(2 * both[totals > 0] / totals[totals > 0])) if either.any() else 0.0
+
+    def names_differ(self, findings: Findings, truth: LabelMap) -> bool:
+        assert findings.cage
+        got = findings.cage.label_map
+        numbered = (truth > 0) & (got > 0) & (truth <= 2 * PAIRS) & (got <= 2 * PAIRS)
+        return bool(numbered.any() and np.mean(truth[numbered] != got[numbered]) > ONE_SIDE)
 
     def basics(self) -> Iterator[tuple[str, Case[LabelMap]]]:
         phantom = chest_phantom(seed=0)

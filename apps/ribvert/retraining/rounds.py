@@ -25,6 +25,7 @@ from ribvert.retraining.ribs import RibCourse
 from ribvert.retraining.split import FEWEST_TRAINING, FEWEST_VALIDATION, Item, count_patients, split
 from ribvert.retraining.vertebrae import VertebraCourse
 from ribvert.studies.folder import Studies
+from ribvert.studies.labels import Label
 from ribvert.studies.scans import digest
 
 COURSES: dict[str, type[Course[Any]]] = {one.task: one for one in (RibCourse, FractureCourse, VertebraCourse)}
@@ -127,9 +128,13 @@ def _suits(studies: Studies, task: str, item: Item, progress: Progress) -> bool:
     return True
 
 
+def _label(studies: Studies, task: str, item: Item) -> Label:
+    return studies.labels(item.scan).get(task, item.version)
+
+
 def _case(studies: Studies, course: Course[Any], item: Item) -> Case[Any]:
     scan, is_ct, _ = prepared(studies.scans.read(item.scan), (course.task,))
-    return Case(scan, is_ct, course.truth(studies.labels(item.scan).get(course.task, item.version).file, scan))
+    return Case(scan, is_ct, course.truth(_label(studies, course.task, item).file, scan))
 
 
 def _run(studies: Studies, course: Course[Any], plan: Round, progress: Progress) -> Weights | None:
@@ -169,7 +174,8 @@ def _conclude(studies: Studies, course: Course[Any], plan: Round, folder: Path, 
     if halfway := bool(np.mean(list(before.values())) < course.limits.sound):
         meet_halfway(serving.folder, folder)
     earlier = {entry.number: entry.record.get("figures", {}) for entry in versions.rounds()}.get(plan.parent, {})
-    verdict = examine(course, Weights(folder), validation(), before, earlier.get("basics", {}))
+    approved = [one.scan for one in plan.validation if _label(studies, course.task, one).state == "approved"]
+    verdict = examine(course, Weights(folder), validation(), before, earlier.get("basics", {}), approved)
     promoted, reason = verdict.promoted, verdict.reason
     if versions.serving().version != plan.parent:
         promoted, reason = False, f"the weights were rolled back during the round; {reason}"

@@ -19,12 +19,15 @@ from ribvert.retraining.course import Case, Course, Limits
 from ribvert.studies.submissions import read_bodies
 from ribvert.vertebrae.examples import Example, Modality
 from ribvert.vertebrae.labelled import picture_example, volume_examples
+from ribvert.vertebrae.landmarks import backwards, centre, depth
+from ribvert.vertebrae.levels import LEVELS as ALL_LEVELS
 from ribvert.vertebrae.network import LandmarkNet
 from ribvert.vertebrae.plan import VertebraPlan
 from ribvert.vertebrae.scaling import display_limits
 from ribvert.vertebrae.training import train_vertebrae
 
 RATE_SHARE = 0.3  # of the plan's learning rate
+SAME_BODY = 0.3  # the most that two centres differ, in depths
 
 
 class VertebraCourse(Course[Bodies]):
@@ -60,9 +63,19 @@ class VertebraCourse(Course[Bodies]):
         return train_vertebrae(network, flat, schedule, folder, shares, learning_rate=rate)
 
     def error(self, findings: Findings, truth: Bodies) -> float:
-        flat = {name: body[:, : 2 if findings.units == "px" else 3] for name, body in truth.items()}
+        flat = _as_found(truth, findings)
         errors = landmark_errors(flat, findings.vertebrae)
         return float(np.append(errors, np.ones(count_invented(flat, findings.vertebrae))).mean())
+
+    def names_differ(self, findings: Findings, truth: Bodies) -> bool:
+        differ = [
+            bool(one.level and level in ALL_LEVELS and one.level != level)
+            or backwards(body) @ backwards(one.landmarks) < 0
+            for level, body in _as_found(truth, findings).items()
+            for one in findings.vertebrae
+            if np.linalg.norm(centre(body) - centre(one.landmarks)) < SAME_BODY * depth(body)
+        ]
+        return 2 * sum(differ) > len(differ)
 
     def basics(self) -> Iterator[tuple[str, Case[Bodies]]]:
         for name, seed, spacing_mm, wedges in (
@@ -71,6 +84,10 @@ class VertebraCourse(Course[Bodies]):
         ):
             phantom = spine_phantom(seed, spacing_mm=spacing_mm, wedges=wedges, width_mm=10)
             yield name, Case(phantom.scan, True, dict(zip((*LEVELS, "S1"), phantom.bodies, strict=True)))
+
+
+def _as_found(truth: Bodies, findings: Findings) -> Bodies:
+    return {name: body[:, : 2 if findings.units == "px" else 3] for name, body in truth.items()}
 
 
 def _modality(scan: Scan, is_ct: bool) -> Modality:
