@@ -35,7 +35,7 @@ SCANS = 20
 PAUSE_S = {"ribs": 30, "fractures": 30, "vertebrae": 3}  # between one reply and the next request
 SPOILERS = {
     "Front and back swapped": lambda level, body: (level, body[[2, 1, 0, 5, 4, 3]]),
-    "Every level one too low": lambda level, body: (shifted_level(level, 1), body),
+    "Every level one too high": lambda level, body: (shifted_level(level, -1), body),
 }
 
 
@@ -58,9 +58,7 @@ def add_slices(data: Path, studies: Studies, sent: Path, spoil: Callable = lambd
         bodies = studies.scans.read(path.stem).grid.to_mm(
             np.pad(spine_mr.true_landmarks(data, patient), ((0, 0), (0, 0), (0, 1)))
         )
-        write_bodies(
-            {level: body for level, body in map(spoil, spine_mr.LEVELS, bodies) if level}, sent / "bodies.json"
-        )
+        write_bodies(dict(map(spoil, spine_mr.LEVELS, bodies)), sent / "bodies.json")
         submit(studies, Submission(scan=path.stem, file=sent / "bodies.json", by="reference"))
 
 

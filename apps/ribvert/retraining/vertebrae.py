@@ -75,7 +75,7 @@ class VertebraCourse(Course[Bodies]):
             for one in findings.vertebrae
             if np.linalg.norm(centre(body) - centre(one.landmarks)) < SAME_BODY * depth(body)
         ]
-        return 2 * sum(differ) > len(differ)
+        return bool(2 * sum(differ) > len(differ))
 
     def basics(self) -> Iterator[tuple[str, Case[Bodies]]]:
         for name, seed, spacing_mm, wedges in (
