@@ -27,8 +27,8 @@ def shipped_model() -> FractureModel:
     return stored_model(SHIPPED / "fractures")
 
 
-def default_threshold(folder: Path = SHIPPED / "fractures") -> float:
-    return FracturePlan.from_json(read_plan(folder)).threshold
+def default_threshold() -> float:
+    return FracturePlan.from_json(read_plan(SHIPPED / "fractures")).threshold
 
 
 def find_fractures(

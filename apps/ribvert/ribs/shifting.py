@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ribvert.imaging.geometry import Grid, Z
 from ribvert.ribs.cage import Rib, RibCage
-from ribvert.ribs.names import LABELS, PAIRS, SIDES, Side
+from ribvert.ribs.names import LABELS, PAIRS, SIDES
 
 
 def shifted_map(label_map: NDArray[np.uint8], grid: Grid, left: int, right: int) -> NDArray[np.uint8]:
@@ -30,14 +30,14 @@ def shifted_cage(cage: RibCage, left: int, right: int) -> RibCage:
     if not left and not right:
         return cage
 
-    def shifted(rib: Rib, side: Side, by: int) -> Rib:
-        numbered = [one.centerline[:, Z] for one in cage.ribs if one.side == side and one.number]
+    def shifted(rib: Rib, by: int) -> Rib:
+        numbered = [one.centerline[:, Z] for one in cage.ribs if one.side == rib.side and one.number]
         if not numbered or not (rib.number or rib.extra):
             return rib
         number = by + (rib.number or int(_extra_number(rib.centerline[0, Z], np.concatenate(numbered).mean())))
         return _numbered(rib, number)
 
-    ribs = tuple(shifted(rib, rib.side, left if rib.side == "left" else right) for rib in cage.ribs)
+    ribs = tuple(shifted(rib, left if rib.side == "left" else right) for rib in cage.ribs)
     return replace(cage, ribs=ribs, label_map=shifted_map(cage.label_map, cage.grid, left, right))
 
 

@@ -54,9 +54,15 @@ class _Task(InferTask):
     def options(self, request: dict[str, Any]) -> Options:
         raise NotImplementedError
 
-    def redraw(self, file: Path, result: Path, _shifts: Shifts) -> None:
-        """Copy a stored file, as the options ask for it."""
-        shutil.copyfile(file, result)
+    def redraw(self, file: Path, result: Path, shifts: Shifts) -> None:
+        """Write a stored file again, with other numbers or in another format. Boxes have neither option."""
+        raise NotImplementedError
+
+    def _deliver(self, file: Path, result: Path, shifts: Shifts) -> None:
+        if file.name == result.name and shifts == NO_SHIFTS:
+            shutil.copyfile(file, result)
+        else:
+            self.redraw(file, result, shifts)
 
     def __call__(self, request: dict[str, Any]) -> tuple[str, dict[str, Any]]:
         options, name = self.options(request), request.get("stored")
@@ -66,14 +72,14 @@ class _Task(InferTask):
                 raise InputError(
                     "A top rib or level counts the model's result, and not a correction: set source to model."
                 )
-            self.redraw(label.file, result, options.shifts)
+            self._deliver(label.file, result, options.shifts)
             params = {"source": "correction", "scan_id": label.scan_id, "weights": {}, **label.summary()}
         elif name and options == Options(file_name=options.file_name):
             results = Results(self._studies, self.task)
             if not results.summary(name, self._studies.scans.place(name)):
                 self._worker.submit(lambda: results.get(name), about=(name, self.task)).result()
             file, params = results.get(name)
-            self.redraw(file, result, NO_SHIFTS)
+            self._deliver(file, result, NO_SHIFTS)
         else:
             params = self._worker.submit(lambda: self._analyse(request, options, result)).result()
         return str(result), {"source": "model", **params, **({"label_names": self.labels} if self.labels else {})}
@@ -133,9 +139,6 @@ class RibsTask(_Task):
         return Options(file_name=f"ribs{extension}", shifts=shifts)
 
     def redraw(self, file: Path, result: Path, shifts: Shifts) -> None:
-        if file.name == result.name and shifts == NO_SHIFTS:
-            shutil.copyfile(file, result)
-            return
         voxels, grid = read_volume(file)
         write_label_map(shifted_map(voxels, grid, shifts.left, shifts.right), grid, result)
 
@@ -157,7 +160,9 @@ class FracturesTask(_Task):
 
     def options(self, request: dict[str, Any]) -> Options:
         threshold = checked_threshold(request.get("threshold"))
-        return Options(file_name=FILES[self.task], threshold=None if threshold == default_threshold() else threshold)
+        return Options(
+            file_name=FILES[self.task], threshold=None if threshold == self.config()["threshold"] else threshold
+        )
 
 
 class VertebraeTask(_Task):
@@ -182,9 +187,6 @@ class VertebraeTask(_Task):
         )
 
     def redraw(self, file: Path, result: Path, shifts: Shifts) -> None:
-        if shifts == NO_SHIFTS:
-            shutil.copyfile(file, result)
-            return
         moved = {shifted_level(name, shifts.levels): body for name, body in read_bodies(file).items()}
         write_bodies({name: body for name, body in moved.items() if name}, result, scan_id_in(file), shifts.levels)
 
