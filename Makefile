@@ -9,6 +9,7 @@ INSTALLED := .venv/.installed
 .PHONY: run samples test lint rib-weights rib-figures fracture-weights fracture-figures vertebra-weights vertebra-figures benchmark training-figures install slicer constraints
 
 run: samples
+	@echo "Once the server has started, the worklist is at http://127.0.0.1:$(PORT)/"
 	$(BIN)/monailabel start_server --app apps/ribvert --studies "$(STUDIES)" --port $(PORT)
 
 samples: install

@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class NotFoundError(InputError):
     """No scan, label or version goes by that name."""
+
+
+class ConflictError(InputError):
+    """Someone else has changed what this change was based on."""

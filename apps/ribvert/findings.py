@@ -81,6 +81,7 @@ class Findings:
                 }
                 for rib in self.ribs
             ],
+            "spine_line": rounded(self.cage.spine.line) if self.cage and self.cage.spine else None,
             "fractures": [
                 {
                     "rib": one.rib.name,
@@ -112,9 +113,9 @@ def _vertebra(one: Vertebra) -> dict[str, Any]:
         "genant_grade": one.genant_grade,
         "landmarks": dict(zip(NAMES, rounded(one.landmarks), strict=True)),
         "heights": dict(zip(PLACES, rounded(one.heights), strict=True)),
-        "height_loss": lost and {name: loss and round(loss, 3) for name, loss in lost.losses.items()},
+        "height_loss": lost and lost.losses,
         "graded_loss": lost and lost.loss,
-        "loss_error": lost and round(lost.error, 3),
+        "loss_error": lost and lost.error,
         "shape": lost and lost.shape,
         "borderline": lost and lost.borderline,
     }

@@ -14,6 +14,7 @@ from ribvert.analysis import TASKS, load_models, serving_weights
 from ribvert.errors import InputError
 from ribvert.ribs.names import LABELS
 from ribvert.server.datastore import Datastore
+from ribvert.server.desk import Desk
 from ribvert.server.harden import harden
 from ribvert.server.runs import Runs
 from ribvert.server.scoring import Scoring
@@ -41,7 +42,7 @@ class RibvertApp(MONAILabelApp):
         self.models = {one.task: one(self.folder, self.worker) for one in (RibsTask, FracturesTask, VertebraeTask)}
         self.worklist, self.jobs = Worklist(self.folder), Jobs(self.folder, on_end=self.worker.wake)
         self.scoring = Scoring(self.folder, lambda: not ahead or bool(self.jobs.current()), self.worker.wake)
-        self.runs = Runs()
+        self.runs, self.desk = Runs(), Desk(self.folder, self.worker)
         super().__init__(
             app_dir=app_dir,
             studies=studies,

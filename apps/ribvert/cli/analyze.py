@@ -23,7 +23,9 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
         "--fracture-threshold", type=float, metavar="SCORE", help="the lowest score to report; default: the model's own"
     )
     parser.add_argument("--studies", type=Path, metavar="DIR", help="use the weights that were trained there")
-    parser.add_argument("--no-report", action="store_true", help="no effect: this version writes no report")
+    parser.add_argument(
+        "--no-report", action="store_true", help="write no report.html, which holds the scan's pictures"
+    )
     parser.add_argument("--dicom", action="store_true", help="refused: this version writes no DICOM")
     parser.set_defaults(func=run)
 
@@ -33,7 +35,8 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("This version of ribvert cannot write DICOM; leave out --dicom.")
     from ribvert.cli.batch import analyze_all  # keeps NumPy and ITK out of `--help`
 
-    return 0 if analyze_all(args.scans, args.out, args.tasks, args.fracture_threshold, args.studies) else 1
+    done = analyze_all(args.scans, args.out, args.tasks, args.fracture_threshold, args.studies, not args.no_report)
+    return 0 if done else 1
 
 
 def _names(text: str) -> list[str]:

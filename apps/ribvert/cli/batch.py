@@ -15,20 +15,21 @@ from ribvert.errors import InputError
 from ribvert.findings import Findings
 from ribvert.formats.results import ResultsFolder
 from ribvert.fractures.finding import CAVEAT
-from ribvert.imaging.reader import Source, list_scans
+from ribvert.imaging.reader import Source, list_scans, read_scan
+from ribvert.imaging.scan import Scan
+from ribvert.ribs.cage import NUMBERING
 from ribvert.vertebrae import finding as vertebrae
 
 BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
-NUMBERING = {
-    "both": "counted from the first and the twelfth pair",
-    "first_pair": "counted from the first pair",
-    "twelfth_pair": "counted from the twelfth pair",
-    "unanchored": "not numbered",
-}
 
 
 def analyze_all(
-    paths: Sequence[Path], out: Path, tasks: Sequence[str] | None, threshold: float | None, studies: Path | None
+    paths: Sequence[Path],
+    out: Path,
+    tasks: Sequence[str] | None,
+    threshold: float | None,
+    studies: Path | None,
+    report: bool,
 ) -> bool:
     """Report results and warnings on standard output and failures on standard error. True if nothing failed."""
     run = partial(analyze, tasks=checked_tasks(tasks), fracture_threshold=checked_threshold(threshold), studies=studies)
@@ -45,14 +46,25 @@ def analyze_all(
             scans = list_scans(path)
             for name, source in scans:
                 with _reporting(str(path) if len(scans) == 1 else f"{path} ({name})", failures):
-                    findings = _with_progress(run, source, f"[{count}/{len(paths)}] {name}")
-                    _summarise(results.add(name, findings), findings)
+                    scan, findings = _with_progress(run, source, f"[{count}/{len(paths)}] {name}")
+                    _summarise(
+                        results.add(name, findings, partial(_report, scan, findings, name) if report else None),
+                        findings,
+                    )
+                    del scan, findings  # before the next is read
     return not failures
 
 
-def _with_progress(run: Callable[..., Findings], source: Source, title: str) -> Findings:
+def _with_progress(run: Callable[..., Findings], source: Source, title: str) -> tuple[Scan, Findings]:
     with tqdm(total=100, desc=title, bar_format=BAR, leave=False, disable=None) as bar:
-        return run(source, progress=lambda done: bar.update(int(100 * done) - bar.n))
+        scan = read_scan(source)
+        return scan, run(scan, progress=lambda done: bar.update(int(100 * done) - bar.n))
+
+
+def _report(scan: Scan, findings: Findings, name: str, path: Path) -> None:
+    from ribvert.review.report import write_report  # a refusal need not wait for torch
+
+    write_report(scan, findings, path, name)
 
 
 def _summarise(folder: Path, findings: Findings) -> None:

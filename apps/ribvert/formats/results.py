@@ -3,6 +3,7 @@
 import itertools
 import json
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from ribvert.findings import Findings
@@ -13,6 +14,7 @@ FINDINGS = "findings.json"
 RIBS = "ribs.nii.gz"
 FRACTURES = "fractures.mrk.json"
 VERTEBRAE = "vertebrae.mrk.json"
+REPORT = "report.html"
 
 
 class ResultsFolder:
@@ -23,7 +25,7 @@ class ResultsFolder:
         self._root = root
         self._written: set[Path] = set()
 
-    def add(self, name: str, findings: Findings) -> Path:
+    def add(self, name: str, findings: Findings, write_report: Callable[[Path], None] | None = None) -> Path:
         """Write into `name`, or into `name_2` and so on if that is taken. An earlier run on this scan is replaced."""
         name = name if name.strip(".") else "scan"
         names = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
@@ -38,8 +40,10 @@ class ResultsFolder:
             if "vertebrae" in findings.tasks:
                 write_vertebra_markups(findings, draft / VERTEBRAE)
             (draft / FINDINGS).write_text(json.dumps(findings.to_dict(), allow_nan=False) + "\n", encoding="utf-8")
+            if write_report:
+                write_report(draft / REPORT)
             if folder.exists():
-                for file in filter(Path.exists, map(draft.joinpath, (RIBS, FRACTURES, VERTEBRAE, FINDINGS))):
+                for file in filter(Path.exists, map(draft.joinpath, (RIBS, FRACTURES, VERTEBRAE, REPORT, FINDINGS))):
                     file.replace(folder / file.name)
             else:
                 draft.rename(folder)

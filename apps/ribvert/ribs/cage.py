@@ -15,6 +15,12 @@ if TYPE_CHECKING:  # SciPy is slow to import
     from ribvert.ribs.spine import Spine
 
 Numbering = Literal["both", "first_pair", "twelfth_pair", "unanchored"]
+NUMBERING: dict[Numbering, str] = {
+    "both": "counted from the first and the twelfth pair",
+    "first_pair": "counted from the first pair",
+    "twelfth_pair": "counted from the twelfth pair",
+    "unanchored": "not numbered",
+}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy import ndimage, sparse
+from scipy import ndimage
 from scipy.spatial import KDTree
 from torch import Tensor
 from torch.nn import functional
@@ -15,6 +15,7 @@ from ribvert.imaging.resample import resample
 from ribvert.imaging.scan import Scan
 from ribvert.ribs.names import LABELS, PAIRS, UNKNOWN
 from ribvert.ribs.network import HU_LIMITS
+from ribvert.ribs.painted import centrelines_of
 
 # Columns of Example.marks.
 OWNER = 0  # the label of the rib within two voxels, or UNKNOWN
@@ -57,8 +58,8 @@ def prepare(scan: Scan, labels: NDArray[np.uint8], spacing_mm: float) -> Example
     if len(given):
         owners = labels[tuple(given[KDTree(scan.grid.to_mm(given)).query(grid.to_mm(inside))[1]].T)]
         values[tuple(inside.T)] = owners
-        centrelines = {int(v): centreline(grid.to_mm(inside[owners == v]), spacing_mm) for v in np.unique(owners)}
-        centrelines = {value: line for value, line in centrelines.items() if len(line)}
+        pieces = {int(v): [*centrelines_of(grid.to_mm(inside[owners == v]), spacing_mm)] for v in np.unique(owners)}
+        centrelines = {value: np.concatenate(own) for value, own in pieces.items() if own}
         close = _spread(values)
         marks[..., OWNER] = _spread(close)
         marks[..., NEAR] = close > 0
@@ -77,24 +78,6 @@ def prepare(scan: Scan, labels: NDArray[np.uint8], spacing_mm: float) -> Example
         spine=_spine(centrelines),
         other_bone=grid.to_mm(np.argwhere((hu.numpy() > 180) & (marks[..., OWNER] == 0))[::7]),
     )
-
-
-def centreline(voxels: Points, spacing_mm: float) -> Points:
-    """Points about 1 mm apart along the middle of each long piece of one rib's voxels."""
-    tree = KDTree(voxels)
-    graph = tree.sparse_distance_matrix(tree, 1.8 * spacing_mm, output_type="coo_matrix").tocsr()
-    _, piece = sparse.csgraph.connected_components(graph)
-    lines = [np.empty((0, 3))]
-    for index in np.flatnonzero(np.bincount(piece) >= 20):
-        members = np.flatnonzero(piece == index)
-        end = members[sparse.csgraph.dijkstra(graph, indices=members[0])[members].argmax()]
-        from_end = sparse.csgraph.dijkstra(graph, indices=end)[members]
-        from_other = sparse.csgraph.dijkstra(graph, indices=members[from_end.argmax()])[members]
-        # Equal differences between the two distances make cuts that lie square across the rib.
-        along = (from_end - from_other) / 2
-        weights = np.exp(-0.5 * ((np.arange(along.min(), along.max())[:, None] - along) / 3) ** 2)
-        lines.append(weights @ voxels[members] / weights.sum(axis=1, keepdims=True))
-    return np.concatenate(lines)
 
 
 def _spread(values: NDArray[np.uint8]) -> NDArray[np.uint8]:

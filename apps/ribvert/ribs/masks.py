@@ -10,10 +10,9 @@ from scipy.spatial import KDTree
 from ribvert.imaging.geometry import Grid
 from ribvert.imaging.resample import lookup, sample, voxels_near
 from ribvert.ribs.cage import Rib
+from ribvert.ribs.painted import WIDEST_MM
 from ribvert.ribs.pieces import Piece
 from ribvert.ribs.predict import RibMap
-
-WIDEST_MM = 14.0  # from a centreline to the rim of its mask; first ribs and front ends are broad
 
 
 def paint(label_map: NDArray[np.uint8], grid: Grid, found: RibMap, ribs: Mapping[Rib, Sequence[Piece]]) -> None:

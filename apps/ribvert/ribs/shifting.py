@@ -17,10 +17,10 @@ def shifted_map(label_map: NDArray[np.uint8], grid: Grid, left: int, right: int)
     values, heights = label_map[tuple(at.T)].astype(int), grid.to_mm(at)[:, Z]
     for side, by in zip(SIDES, (left, right), strict=True):
         before, extra = LABELS[f"rib_{side}_1"] - 1, LABELS[f"rib_{side}_extra"]
-        numbered = (values > before) & (values <= before + PAIRS)
-        if numbered.any():
-            numbers = np.where(numbered, values - before, _extra_number(heights, heights[numbered].mean())) + by
-            own = numbered | (values == extra)
+        counted = (values > before) & (values <= before + PAIRS)
+        if counted.any():
+            numbers = np.where(counted, values - before, _extra_number(heights, heights[counted].mean())) + by
+            own = counted | (values == extra)
             result[tuple(at[own].T)] = np.where((numbers >= 1) & (numbers <= PAIRS), before + numbers, extra)[own]
     return result
 
@@ -31,11 +31,11 @@ def shifted_cage(cage: RibCage, left: int, right: int) -> RibCage:
         return cage
 
     def shifted(rib: Rib, by: int) -> Rib:
-        numbered = [one.centerline[:, Z] for one in cage.ribs if one.side == rib.side and one.number]
-        if not numbered or not (rib.number or rib.extra):
+        heights = [one.centerline[:, Z] for one in cage.ribs if one.side == rib.side and one.number]
+        if not heights or not (rib.number or rib.extra):
             return rib
-        number = by + (rib.number or int(_extra_number(rib.centerline[0, Z], np.concatenate(numbered).mean())))
-        return _numbered(rib, number)
+        number = by + (rib.number or int(_extra_number(rib.centerline[0, Z], np.concatenate(heights).mean())))
+        return numbered(rib, number)
 
     ribs = tuple(shifted(rib, left if rib.side == "left" else right) for rib in cage.ribs)
     return replace(cage, ribs=ribs, label_map=shifted_map(cage.label_map, cage.grid, left, right))
@@ -45,18 +45,17 @@ def counted_from(cage: RibCage, top: int) -> RibCage:
     """If no rib has a number, each side's are counted down from `top`."""
     if not cage.ribs or any(rib.number for rib in cage.ribs):
         return cage
-    from scipy.spatial import KDTree  # slow to import
+    from ribvert.ribs.painted import Painted  # SciPy is slow to import
 
     numbers = {side: itertools.count(top) for side in SIDES}
-    ribs = tuple(_numbered(rib, next(numbers[rib.side])) for rib in cage.ribs)
-    values = np.concatenate([np.full(len(rib.centerline), rib.value) for rib in ribs])
-    at, label_map = np.argwhere(cage.label_map), cage.label_map.copy(order="K")
-    _, nearest = KDTree(np.concatenate([rib.centerline for rib in ribs])).query(cage.grid.to_mm(at))
-    label_map[tuple(at.T)] = values[nearest]
-    return replace(cage, ribs=ribs, label_map=label_map)
+    ribs = tuple(numbered(rib, next(numbers[rib.side])) for rib in cage.ribs)
+    return replace(
+        cage, ribs=ribs, label_map=Painted.of(cage.label_map, cage.grid).renamed(cage.ribs, ribs).label_map()
+    )
 
 
-def _numbered(rib: Rib, number: int) -> Rib:
+def numbered(rib: Rib, number: int) -> Rib:
+    """Counted past either end, it is an extra rib."""
     return replace(rib, number=number if 1 <= number <= PAIRS else None, extra=not 1 <= number <= PAIRS)
 
 

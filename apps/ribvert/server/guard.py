@@ -16,7 +16,8 @@ HOST_HEADER = re.compile(r"(?:\[(?P<bracketed>[0-9a-f:.]+)\]|(?P<plain>[\w.-]+))
 OPEN_ROUTES = re.compile(
     "|".join(
         [
-            "GET /(info/?|weights/|openapi.json)?",
+            "GET /(info/?|weights/|train/jobs|worklist/|review/|openapi.json)?",
+            "POST /review/(open|preview|save)",
             "(GET|POST|DELETE) /train/?",
             "GET /labels/(versions|itk-snap)?",
             "POST /labels/(restore|review)",

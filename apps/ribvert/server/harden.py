@@ -24,6 +24,9 @@ def harden(extra_hosts: Iterable[str]) -> None:
     app.middleware_stack = Guard(app.middleware_stack, hosts=[config.host, *extra_hosts], local_only=host is None)
     app.router.routes[:0] = ROUTES
     logger.info("ribvert listens on %s, port %d", config.host, config.port)
+    name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(config.host, config.host)
+    scheme, name = "https" if config.is_ssl else "http", f"[{name}]" if ":" in name else name
+    logger.info("The worklist is at %s://%s:%d/", scheme, name, config.port)
 
 
 def _starting_config() -> uvicorn.Config:

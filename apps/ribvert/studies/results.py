@@ -17,6 +17,8 @@ from ribvert.findings import Findings
 from ribvert.formats.label_map import write_label_map
 from ribvert.formats.markups import write_fracture_markups, write_vertebra_markups
 from ribvert.learning.versions import Weights
+from ribvert.review.reading import Reading
+from ribvert.review.wording import headline
 from ribvert.studies.folder import Studies
 from ribvert.studies.labels import FILES
 from ribvert.studies.scans import Place, digest
@@ -47,7 +49,7 @@ class Results:
         self._folder = studies.scratch / "cache" / "results" / task / makers
 
     def summary(self, name: str, place: Place) -> dict[str, Any] | None:
-        """The `score` and `reason` of the doubt, or why the scan is `refused`. None if it has not been analysed."""
+        """What was `found` and the doubt's `score` and `reason`, or why the scan is `refused`. None until analysed."""
         summary: dict[str, Any] | None = load_json(self._home(name, place) / "summary.json")
         return summary
 
@@ -77,7 +79,8 @@ class Results:
             described = write_result(findings, self._task, file := Path(scratch, KEPT_AS[self._task]))
             store(home / file.name, file)
         store_json(home / "findings.json", described)
-        return dict(described["doubt"])
+        reading = Reading(grid=findings.grid).with_result(described, [self._task])
+        return {**described["doubt"], "found": headline(reading, self._task)}
 
     def _home(self, name: str, place: Place) -> Path:
         return self._folder / digest(name + place.stamp)

@@ -1,9 +1,10 @@
 """From a file that an annotator sent to new versions of a scan's labels, or to a refusal that keeps the file."""
 
 import filecmp
+import functools
 import re
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -46,25 +47,33 @@ class Understood:
     faults: list[str]
 
 
-def submit(studies: Studies, submission: Submission) -> dict[str, Label]:
-    """The new version of each tag. A label that goes against anatomy is refused once, and held if it comes again."""
+def submit(studies: Studies, *submissions: Submission) -> dict[str, Label]:
+    """The new version of each tag, from files for one scan. If one is refused, none is stored.
+
+    A label that goes against anatomy is refused once, and held if it comes again.
+    """
+    read = functools.cache(studies.scans.read)
     with tempfile.TemporaryDirectory(prefix="ribvert-") as scratch:
-        faults: list[str] = []
-        try:
-            checked_text("annotator's name", submission.by)
-            scan = studies.scans.read(submission.scan)
-            parts = list(_meant(list(understand(submission, scan, Path(scratch))), studies, submission))
-            faults = [fault for part in parts for fault in part.faults]
-            if faults and not _was_refused(studies, submission, faults):
-                raise InputError(
-                    f"Check the label: {'; '.join(faults)}. If it is right, submit it again as it is, "
-                    "and it will be stored to train on once a reviewer approves it."
-                )
-        except InputError as error:
-            record = {"scan": submission.scan, "reason": str(error), "faults": faults, **_record(submission)}
-            kept = studies.refused.append(record, {_sent_as(submission): submission.file})
-            raise type(error)(f"{error} The file is kept in labels/refused/{kept.folder.name}.") from error
-        return {part.tag: add_version(studies, submission, part) for part in parts}
+        parts = [(one, part) for one in submissions for part in _accepted(studies, one, read, Path(scratch))]
+        return {part.tag: add_version(studies, one, part) for one, part in parts}
+
+
+def _accepted(studies: Studies, submission: Submission, read: Callable[[str], Scan], scratch: Path) -> list[Understood]:
+    faults: list[str] = []
+    try:
+        checked_text("annotator's name", submission.by)
+        parts = list(_meant(list(understand(submission, read(submission.scan), scratch)), studies, submission))
+        faults = [fault for part in parts for fault in part.faults]
+        if faults and not _was_refused(studies, submission, faults):
+            raise InputError(
+                f"Check the label: {'; '.join(faults)}. If it is right, submit it again as it is, "
+                "and it will be stored to train on once a reviewer approves it."
+            )
+    except InputError as error:
+        record = {"scan": submission.scan, "reason": str(error), "faults": faults, **_record(submission)}
+        kept = studies.refused.append(record, {_sent_as(submission): submission.file})
+        raise type(error)(f"{error} The file is kept in labels/refused/{kept.folder.name}.") from error
+    return parts
 
 
 def add_version(studies: Studies, submission: Submission, part: Understood, **extra: Any) -> Label:

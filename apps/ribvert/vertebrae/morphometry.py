@@ -18,7 +18,10 @@ LORDOSES = {"L1_S1": ("S1", slice(0, 3)), "L1_L5": ("L5", slice(3, 6))}  # where
 
 @dataclass(frozen=True, kw_only=True)
 class Deformity:
-    """Each loss is a share of a reference height, and is negative where the body is taller than that."""
+    """Each loss is a share of a reference height, and is negative where the body is taller than that.
+
+    They have the three decimals that `findings.json` keeps, so that a stored body gets the same grade.
+    """
 
     wedge: float
     biconcave: float
@@ -31,7 +34,7 @@ class Deformity:
 
     @property
     def largest(self) -> float:
-        return round(max(loss for loss in self.losses.values() if loss is not None), 3)
+        return max(loss for loss in self.losses.values() if loss is not None)
 
     @property
     def loss(self) -> float:
@@ -65,16 +68,16 @@ def deformity(
     """`neighbours` are the bodies next above and below, but not S1. `thickness` is a voxel's, along the spine."""
     anterior, middle, posterior = heights(landmarks).tolist()
     *lower_errors, back_error = height_errors
-    crush = None
+    crush, error_mm = None, math.hypot(max(lower_errors), back_error, PLACING_ERROR * thickness)
     if len(neighbours):
         front, _, back = (1 - heights(landmarks) / heights(np.array(neighbours)).mean(axis=0)).tolist()
         # One neighbour is a poor guide to the back wall alone: a normal L5's is much shorter than L4's.
-        crush = back if len(neighbours) > 1 else min(front, back)
+        crush = round(back if len(neighbours) > 1 else min(front, back), 3)
     return Deformity(
-        wedge=1 - anterior / posterior,
-        biconcave=1 - middle / posterior,
+        wedge=round(1 - anterior / posterior, 3),
+        biconcave=round(1 - middle / posterior, 3),
         crush=crush,
-        error=max(math.hypot(max(lower_errors), back_error, PLACING_ERROR * thickness) / posterior, LEAST_ERROR),
+        error=round(max(error_mm / posterior, LEAST_ERROR), 3),
     )
 
 

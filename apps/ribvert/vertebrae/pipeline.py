@@ -13,13 +13,14 @@ from ribvert.learning.store import SHIPPED
 from ribvert.ribs.cage import Rib
 from ribvert.vertebrae.edges import landmarks_in_view
 from ribvert.vertebrae.finding import SpineFindings, Vertebra
+from ribvert.vertebrae.grading import deformities
 from ribvert.vertebrae.in_picture import find_in_picture
 from ribvert.vertebrae.in_volume import find_in_volume
-from ribvert.vertebrae.landmarks import axes, depth
+from ribvert.vertebrae.landmarks import depth
 from ribvert.vertebrae.levels import name_levels, places, shifted_level
 from ribvert.vertebrae.measuring import Measured
 from ribvert.vertebrae.model import VertebraModel
-from ribvert.vertebrae.morphometry import deformity, lordosis_degrees
+from ribvert.vertebrae.morphometry import lordosis_degrees
 from ribvert.vertebrae.scaling import display_limits
 
 NOTHING = SpineFindings(warnings=("No vertebral bodies were found; they need a sagittal or lateral view.",))
@@ -65,20 +66,16 @@ def _described(
         levels, named = [shifted_level(top, steps) for steps in place - place[seen.argmax()]], [True] * len(named)
     levels = [shifted_level(level, shift) for level in levels]
     whole = np.flatnonzero(seen & [bool(level) or not had for level, had in zip(levels, named, strict=True)])
-    lowest = levels.index("L5") if "L5" in levels else len(levels)
-    graded = {place[at]: bodies[at] for at in whole if levels[at] != "S1" and at <= lowest}
+    lost = deformities(bodies, levels, whole, scan.grid, found.height_errors)
     if np.diff(whole).max(initial=0) > 1:
         warnings.append("A vertebra between others reaches out of the scan, so it is not measured.")
 
     def vertebra(at: int) -> Vertebra:
-        neighbours = [graded[other] for other in (place[at] - 1, place[at] + 1) if other in graded]
-        thickness = float(np.abs(axes(bodies[at])[1] @ scan.grid.axes).max())
-        lost = deformity(bodies[at], neighbours, thickness, found.height_errors[at]) if place[at] in graded else None
         return Vertebra(
             level=levels[at],
             score=found.scores[at],
             landmarks=bodies[at, :, :2] if scan.units == "px" else bodies[at],
-            deformity=lost,
+            deformity=lost.get(at),
             spread=float(found.height_errors[at].mean() / depth(bodies[at])),
         )
 

@@ -4,18 +4,10 @@ Upstream's let a client name any path, block the server while they work, and lea
 These are plain functions, so they run in threads.
 """
 
-from fastapi.responses import RedirectResponse
-
-from ribvert.server.routes import datastore, infer, labels, samples, training
+from ribvert.server.routes import datastore, infer, labels, pages, samples, training
 from ribvert.server.routes.common import App, new_router
 
 router = new_router()
-
-
-@router.get("/")
-def home() -> RedirectResponse:
-    """Upstream's home page runs a third party's script, which would have full use of the server."""
-    return RedirectResponse("info/")
 
 
 @router.get("/info/")
@@ -25,6 +17,6 @@ def info(app: App) -> object:
 
 ROUTES = [
     route
-    for own in (router, *(one.router for one in (infer, datastore, labels, samples, training)))
+    for own in (router, *(one.router for one in (infer, datastore, labels, pages, samples, training)))
     for route in own.routes
 ]

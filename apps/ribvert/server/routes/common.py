@@ -14,7 +14,7 @@ from monailabel.endpoints.user.auth import RBAC
 from monailabel.interfaces.utils.app import app_instance
 
 from ribvert.analysis import TASKS
-from ribvert.errors import InputError, NotFoundError
+from ribvert.errors import ConflictError, InputError, NotFoundError
 from ribvert.studies.labels import checked_text
 from ribvert.studies.scans import EXTENSIONS, extension_of
 from ribvert.studies.worklist import Annotator
@@ -28,7 +28,7 @@ async def _refusals() -> Any:
     try:
         yield
     except InputError as error:
-        raise HTTPException(404 if isinstance(error, NotFoundError) else 422, str(error)) from error
+        raise HTTPException({NotFoundError: 404, ConflictError: 409}.get(type(error), 422), str(error)) from error
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EACCES, errno.EROFS):
             raise

@@ -26,8 +26,9 @@ def listing(app: App, output: Literal["stats", "all", "train"] = "stats") -> Any
 def add_image(app: App, request: Request, file: UploadFile, params: Params, scratch: Scratch, image: str = "") -> Any:
     upload, who = receive(file, scratch), annotator(request, params)
     image = image or Path(str(file.filename)).name[: -len(extension_of(upload.name))]
-    stored_as = app.folder.scans.add(image, upload, rename="client_id" in params)
+    stored_as = app.folder.scans.add(image, upload, rename="client_id" in params or params.get("rename") is True)
     app.worklist.uploaded(who, image, stored_as)
+    app.worker.wake()
     app.folder.scans.identity(stored_as)
     return {"image": stored_as}
 

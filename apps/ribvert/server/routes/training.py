@@ -19,6 +19,11 @@ def status(app: App, check_if_running: bool = False, all: bool = False) -> Any: 
     return [one.to_dict() for one in app.jobs.all] if all and not check_if_running else job.to_dict()
 
 
+@router.get("/train/jobs")
+def jobs(app: App) -> Any:
+    return [one.to_dict() for one in app.jobs.all]
+
+
 @router.post("/train/", dependencies=AS_ADMIN)
 def train_all(app: App) -> Any:
     """What OHIF's Update Model sends."""

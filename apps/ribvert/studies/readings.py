@@ -1,0 +1,127 @@
+"""A stored scan as the reader's page has it open, and saving what was done there."""
+
+from __future__ import annotations
+
+import json
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ribvert.analysis import TASKS, prepared
+from ribvert.errors import ConflictError, InputError
+from ribvert.formats.label_map import write_label_map
+from ribvert.imaging.geometry import Grid
+from ribvert.imaging.picture import in_own_units
+from ribvert.imaging.reader import read_volume
+from ribvert.imaging.scan import Scan
+from ribvert.review import corrections
+from ribvert.review.edits import edited
+from ribvert.review.reading import Reading
+from ribvert.ribs.painted import Painted
+from ribvert.studies.folder import Studies
+from ribvert.studies.labels import FILES, Label
+from ribvert.studies.results import Results
+from ribvert.studies.scans import digest
+from ribvert.studies.submissions import Submission, submit
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class OpenScan:
+    """It holds no voxels, so many can stay in memory while their readers work."""
+
+    name: str
+    scan_id: str
+    grid: Grid  # the scan's own, on which labels are stored
+    results: str  # a digest of the models'
+    by_models: Reading
+    reading: Reading  # with the labels
+    painted: Painted | None
+
+    @property
+    def key(self) -> str:
+        """Edits count ribs, marks and bodies, so they mean the same only under the same key."""
+        versions = {task: label["version"] for task, label in self.reading.labels.items()}
+        return digest(json.dumps([self.name, self.scan_id, self.results, versions]))
+
+    def refreshed(self, studies: Studies) -> OpenScan:
+        """With the latest labels."""
+        labels = {task: own[-1] for task in TASKS if (own := studies.labels(self.name).versions(task))}
+        reading = replace(
+            self.by_models,
+            tasks=tuple(task for task in TASKS if task in self.by_models.tasks or task in labels),
+            labels={task: label.summary() for task, label in labels.items()},
+        )
+        painted = Painted.of(*read_volume(labels["ribs"].file)) if "ribs" in labels else self.painted
+        if painted and "ribs" in labels:
+            reading = corrections.with_painted(reading, painted)
+        if "fractures" in labels:
+            reading = corrections.with_boxes(reading, labels["fractures"].file)
+        if "vertebrae" in labels:
+            reading = corrections.with_landmarks(reading, labels["vertebrae"].file, self.grid)
+        return replace(self, reading=reading, painted=painted)
+
+    def save(self, studies: Studies, edits: Any, by: str, overrule: bool = False) -> Mapping[str, Label]:
+        """A new version of each task that was edited, or of none. `overrule` goes on top of others' newer labels."""
+        reading = edited(self.reading, edits)
+        if not reading.changed:
+            raise InputError("There is nothing to save.")
+        if studies.scans.identity(self.name).scan_id != self.scan_id:
+            raise InputError("Another scan has taken this one's name since it was opened.")
+        tasks = [task for task in TASKS if task in reading.changed]
+        for task in () if overrule else tasks:
+            for latest in studies.labels(self.name).versions(task)[-1:]:
+                if latest.version != reading.labels.get(task, {}).get("version"):
+                    raise ConflictError(
+                        f"{latest.by} saved version {latest.version} of the {task} since you opened them."
+                    )
+        with tempfile.TemporaryDirectory(prefix="ribvert-") as scratch:
+            sent = [Submission(scan=self.name, file=Path(scratch, FILES[task]), by=by, tag=task) for task in tasks]
+            for one in sent:
+                self._write(reading, one.tag, one.file)
+            return submit(studies, *sent)
+
+    def _write(self, reading: Reading, task: str, path: Path) -> None:
+        if task == "ribs":
+            assert self.painted
+            write_label_map(self.painted.renamed(self.reading.ribs, reading.ribs).label_map(), self.grid, path)
+        elif task == "fractures":
+            corrections.write_marks(reading, path, self.scan_id)
+        else:
+            corrections.write_landmarks(reading, path, self.scan_id, self.grid)
+
+
+def open_scan(studies: Studies, name: str) -> tuple[OpenScan, Scan, bool]:
+    """Also its voxels, and whether they are Hounsfield units. Models run if they have not yet."""
+    scan, is_ct, tasks = _suited(studies.scans.read(name))
+    reading, results, painted = Reading(grid=in_own_units(scan).grid, units=scan.units), [], None
+    for task in tasks:
+        try:
+            file, result = Results(studies, task).get(name)
+        except InputError as refusal:
+            reading = replace(reading, notes=tuple(dict.fromkeys([*reading.notes, str(refusal)])))
+            continue
+        reading = reading.with_result(result, [task])
+        painted = Painted.of(*read_volume(file)) if task == "ribs" else painted
+        results.append(result)
+    own = OpenScan(
+        name=name,
+        scan_id=studies.scans.identity(name).scan_id,
+        grid=scan.grid,
+        results=digest(json.dumps(results)),
+        by_models=reading,
+        reading=reading,
+        painted=painted,
+    ).refreshed(studies)
+    if not own.reading.tasks:
+        raise InputError(" ".join(reading.notes))
+    return own, scan, is_ct
+
+
+def _suited(scan: Scan) -> tuple[Scan, bool, tuple[str, ...]]:
+    """A CT whose values are spoilt can still have its vertebrae marked."""
+    try:
+        return prepared(scan, None)
+    except InputError:
+        return prepared(scan, ("vertebrae",))
