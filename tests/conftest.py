@@ -7,6 +7,7 @@ import pytest
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
 
+import chromium
 from phantoms import chest_phantom, spine_phantom
 from ribvert.fractures.simulation.breaks import fracture
 from ribvert.fractures.simulation.subject import Subject
@@ -20,6 +21,41 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("needs the public scans in ../shared/data, beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not chromium.PROGRAM:
+        pytest.skip("needs Chromium on the PATH")
+    with chromium.chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def visit(browser):
+    """A function that opens an address. The test fails if a page has an error, shows an alert or asks another site."""
+    faults, context = [], browser.new_context(permissions=["clipboard-read", "clipboard-write"])
+    context.set_default_timeout(60_000)
+
+    def open_page(address, size=(1366, 768)):
+        page, own = context.new_page(), address if address.startswith("file:") else "/".join(address.split("/")[:3])
+
+        def answer(dialog):
+            if dialog.type == "alert":
+                faults.append(f"alert: {dialog.message}")
+            dialog.accept(getattr(page, "answer", ""))
+
+        page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
+        page.on("dialog", answer)
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text[:200]))
+        page.on("request", lambda request: request.url.startswith((own, "data:")) or faults.append(request.url))
+        page.goto(address)
+        return page
+
+    yield open_page
+    context.close()
+    assert not faults
 
 
 @pytest.fixture(scope="session")

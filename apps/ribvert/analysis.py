@@ -22,7 +22,7 @@ from ribvert.imaging.hounsfield import NotHounsfieldError, as_hounsfield
 from ribvert.imaging.reader import Source, read_scan
 from ribvert.imaging.scan import Scan
 from ribvert.learning.versions import Versions, Weights, shipped
-from ribvert.ribs.cage import Rib
+from ribvert.ribs.cage import Rib, RibCage
 from ribvert.ribs.shifting import counted_from, shifted_cage
 from ribvert.vertebrae.suitability import check_suitable
 
@@ -86,8 +86,9 @@ def analyze_with(
     threshold: float | None = None,
     shifts: Shifts = NO_SHIFTS,
     progress: Progress | None = None,
+    cage: RibCage | None = None,
 ) -> Findings:
-    """`analyze`, for a scan that has been read, with each task's weights chosen."""
+    """`analyze`, for a scan that has been read, with each task's weights chosen. A `cage` is what they found before."""
     scan, is_ct, chosen = prepared(scan, checked_tasks(asked))
     shares = np.cumsum([0, *(TIME_SHARES[task] for task in chosen)])
 
@@ -106,7 +107,7 @@ def analyze_with(
     )
     # Each model is imported where it runs, so that a refusal need not wait for torch.
     if "ribs" in chosen:
-        findings = _with_ribs(findings, scan, weights["ribs"].folder, shifts, report("ribs"))
+        findings = _with_ribs(findings, scan, cage or _cage(scan, weights["ribs"].folder, shifts, report("ribs")))
     if "fractures" in chosen:
         findings = _with_fractures(findings, scan, weights["fractures"].folder, threshold, report("fractures"))
     if "vertebrae" in chosen:
@@ -135,15 +136,18 @@ def _in_units(scan: Scan, asked: tuple[str, ...] | None) -> tuple[Scan, bool, tu
         return scan.warned(f"Ribs and fractures were not sought. {refusal}") if unsure else scan, False, ("vertebrae",)
 
 
-def _with_ribs(findings: Findings, scan: Scan, weights: Path, shifts: Shifts, progress: Progress) -> Findings:
+def _cage(scan: Scan, weights: Path, shifts: Shifts, progress: Progress) -> RibCage:
     from ribvert.ribs.pipeline import find_ribs, stored_model
 
+    cage = find_ribs(scan, progress, stored_model(weights))
+    return shifted_cage(counted_from(cage, shifts.top_rib) if shifts.top_rib else cage, shifts.left, shifts.right)
+
+
+def _with_ribs(findings: Findings, scan: Scan, cage: RibCage) -> Findings:
     if (spacing_mm := scan.grid.spacing_mm.max()) > COARSE_MM:
         findings = findings.warned(
             f"Slices {spacing_mm:.3g} mm apart are coarse for ribs, so some may be missed or merged."
         )
-    cage = find_ribs(scan, progress, stored_model(weights))
-    cage = shifted_cage(counted_from(cage, shifts.top_rib) if shifts.top_rib else cage, shifts.left, shifts.right)
     return replace(findings, cage=cage).warned(*cage.warnings)
 
 

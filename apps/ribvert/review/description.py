@@ -6,15 +6,11 @@ from typing import Any
 
 from ribvert.findings import rounded
 from ribvert.fractures.finding import TYPES
-from ribvert.fractures.search import straightened
 from ribvert.review import wording
+from ribvert.review.courses import courses
 from ribvert.review.reading import Mark, Reading
 from ribvert.review.validation import NOT_A_DEVICE, validations
-from ribvert.ribs.cage import Rib
 from ribvert.vertebrae.levels import LEVELS
-
-COURSE_STEP_MM = 2.0
-PAST_ENDS_MM = 18.0  # a little further than fractures are sought
 
 
 def described(reading: Reading) -> dict[str, Any]:
@@ -53,7 +49,7 @@ def opened(reading: Reading) -> dict[str, Any]:
     return {
         "reading": described(reading),
         "units": reading.units,
-        "courses": [_course(rib) for rib in reading.ribs],
+        "courses": courses(reading),
         "types": TYPES,
         "levels": LEVELS,
         **provenance(reading.weights),
@@ -75,17 +71,4 @@ def _mark(mark: Mark, reading: Reading) -> dict[str, Any]:
         "modelType": mark.model_type,
         "statedType": mark.stated_type,
         "verdict": mark.verdict,
-    }
-
-
-def _course(rib: Rib) -> dict[str, Any]:
-    """The line that the fracture model follows, which does not bend with a break and so does not hide one."""
-    strip = straightened(rib.centerline, rib.side, COURSE_STEP_MM, PAST_ENDS_MM)
-    outward, up = strip.axes.round(3).transpose(1, 0, 2)[1:].tolist()
-    return {
-        "step": COURSE_STEP_MM,
-        "past": PAST_ENDS_MM,
-        "centres": rounded(strip.centres),
-        "outward": outward,
-        "up": up,
     }

@@ -21,9 +21,12 @@ CELL_MM = 3.0
 BORDER_MM = 15.0
 BEYOND_RIBS_MM = 25.0  # how far the spine is shown above and below them
 USUAL_DEPTH_MM, HEADS_BEHIND_MM = 25.0, 9.0  # of a thoracic body, and from its middle to the ribs' heads
-STERNUM_HALF_WIDTH_MM, STERNUM_THICKNESS_MM, STERNUM_HU = 33.0, 11.0, 130
+STERNUM_HALF_WIDTH_MM, STERNUM_THICKNESS_MM, MIDLINE_MM = 33.0, 11.0, 10.0
+MARROW_HU, CORTEX_HU = 130, 180
+NOTCH_MM = 35.0  # the most that the manubrium rises above the first ribs' ends
 LAST_TRUE_RIB = 6
 MOST_VOXELS = 400_000
+NOISE_STRIDE, SOFT_HU = 9, 150
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,7 @@ class Skeleton:
     grid: Grid
     distance_mm: NDArray[np.float64]  # from each cell to the nearest that is part of it
     bone_hu: float  # what is typical of this patient's
+    noise_hu: float
 
 
 def skeleton_of(scan: Scan, reading: Reading, painted: Painted | None) -> Skeleton | None:
@@ -52,7 +56,16 @@ def skeleton_of(scan: Scan, reading: Reading, painted: Painted | None) -> Skelet
     grid = Grid.upright(np.ceil((high - low) / CELL_MM), CELL_MM, (low + high) / 2)
     outside = np.ones(grid.shape, dtype=bool)
     outside.flat[np.ravel_multi_index(tuple(np.rint(grid.to_index(points)).astype(int).T), grid.shape, "clip")] = False
-    return Skeleton(grid, ndimage.distance_transform_edt(outside, CELL_MM), bone_hu)
+    return Skeleton(grid, ndimage.distance_transform_edt(outside, CELL_MM), bone_hu, _noise_hu(scan))
+
+
+def _noise_hu(scan: Scan) -> float:
+    """The standard deviation in soft tissue, from voxels that lie two apart along the finest axis."""
+    lines = np.moveaxis(scan.voxels, scan.grid.spacing_mm.argmin(), 0)[::2, ::NOISE_STRIDE, ::NOISE_STRIDE].astype(
+        float
+    )
+    soft = np.abs(lines[1:] + lines[:-1]) < 2 * SOFT_HU
+    return float(1.05 * np.median(np.abs(np.diff(lines, axis=0))[soft])) if soft.any() else 0
 
 
 def _gaps(reading: Reading) -> Iterator[Points]:
@@ -72,7 +85,8 @@ def _spine(reading: Reading) -> Iterator[Points]:
         assert reading.spine
         line = np.pad(reading.spine.line - (0, HEADS_BEHIND_MM, 0), ((0, 0), (0, 1)), constant_values=USUAL_DEPTH_MM)
     line = line[line[:, Z].argsort()]
-    heights = np.concatenate([rib.centerline[:, Z] for rib in reading.ribs]) if reading.ribs else line[:, Z]
+    deformed = (one.landmarks for one in reading.bodies if one.genant_grade)
+    heights = np.concatenate([*(rib.centerline for rib in reading.ribs), *deformed] if reading.ribs else [line])[:, Z]
     x, y = np.mgrid[-48:48:2, -30:90:2].reshape(2, -1)
     for z in np.arange(heights.min() - BEYOND_RIBS_MM, heights.max() + BEYOND_RIBS_MM, CELL_MM - 0.5):
         across, back, _, size = (np.interp(z, line[:, Z], values) for values in line.T)
@@ -90,17 +104,17 @@ def _sternum(scan: Scan, reading: Reading) -> Iterator[Points]:
     tips = np.array([rib.centerline[-1] for rib in upper])
     middle = np.mean([np.median(tips[[rib.side == side for rib in upper], X]) for side in ("left", "right")])
     front, back = points[:, Y].min() - 35, points[:, Y].mean()
-    heights = np.arange(tips[:, Z].min(), tips[:, Z].max() + 15, 2.0)
+    heights = np.arange(tips[:, Z].min(), tips[:, Z].max() + NOTCH_MM, 2.0)
     x, y = np.arange(-STERNUM_HALF_WIDTH_MM, STERNUM_HALF_WIDTH_MM, 2) + middle, np.arange(front, back, 1.5)
     if not len(heights) or not len(y):
         return
     places = np.stack(np.meshgrid(x, y, heights, indexing="ij"), axis=-1)
     hu = ndimage.map_coordinates(scan.voxels, np.moveaxis(scan.grid.to_index(places), -1, 0), order=0, cval=-1000)
     # Skin can be as bright as bone under a sharp kernel, and so can a lead on it, but both have air beside them.
-    bone = (hu > STERNUM_HU) & (ndimage.minimum_filter1d(hu, 5, axis=1) > -400)
-    wide = bone.mean(axis=0) > 0.2
-    wall = ndimage.median_filter(
-        np.where(wide.any(axis=0), y[wide.argmax(axis=0)], np.nan_to_num(np.inf)), 13, mode="nearest"
-    )
+    hu[ndimage.minimum_filter1d(hu, 5, axis=1) < -400] = -1000
+    cortex = (hu[np.abs(x - middle) < MIDLINE_MM] > CORTEX_HU).mean(axis=0) > 0.3
+    wall = ndimage.median_filter(np.where(cortex.any(axis=0), y[cortex.argmax(axis=0)], np.inf), 9, mode="nearest")
+    # The sternum comes forward as it goes down, so what lies far behind it further down is heart or liver.
+    wall[wall > np.minimum.accumulate(wall[::-1])[::-1] + STERNUM_THICKNESS_MM] = np.inf
     behind = places[..., Y] - wall
-    yield places[bone & (behind > -4) & (behind < STERNUM_THICKNESS_MM)]
+    yield places[(hu > MARROW_HU) & (behind > -4) & (behind < STERNUM_THICKNESS_MM)]

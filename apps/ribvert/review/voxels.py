@@ -140,7 +140,13 @@ def _packed_skeleton(skeleton: Skeleton) -> dict[str, Any]:
     """As one lossless picture, with a slice in each row."""
     codes = np.minimum(skeleton.distance_mm.T / DISTANCE_STEP_MM, 255).astype(np.uint8)
     picture = _encoded(codes.reshape(len(codes), -1), "PNG", compress_level=3)
-    return {**_placed(skeleton.grid), "step": DISTANCE_STEP_MM, "boneHu": skeleton.bone_hu, "picture": _text(picture)}
+    return {
+        **_placed(skeleton.grid),
+        "step": DISTANCE_STEP_MM,
+        "boneHu": skeleton.bone_hu,
+        "noiseHu": skeleton.noise_hu,
+        "picture": _text(picture),
+    }
 
 
 def _placed(grid: Grid) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from ribvert.fractures.summary import Run
 from ribvert.review.reading import Mark, Reading
 from ribvert.review.validation import NOT_A_DEVICE, validations
 from ribvert.ribs.cage import NUMBERING, Rib
+from ribvert.ribs.names import SIDES
 from ribvert.vertebrae.finding import Vertebra
 from ribvert.vertebrae.levels import name_levels
 
@@ -58,15 +59,21 @@ def chest_wall_lines(reading: Reading) -> list[str]:
         return ["No ribs were found, so there was nothing to search."] if "fractures" in reading.tasks else []
     if not wall.fractures_per_rib:
         return ["Nothing is marked on the ribs, which does not rule out a fracture."]
-    per_rib = (
-        f"{rib_title(rib).lower()}{f' ({count})' * (count > 1)}" for rib, count in wall.fractures_per_rib.items()
-    )
+    per_side = {
+        side: [
+            f"{rib.number or ('extra' if rib.extra else 'unnumbered')}{f' ({count} places)' * (count > 1)}"
+            for rib in reading.ribs
+            if rib.side == side and (count := wall.fractures_per_rib.get(rib))
+        ]
+        for side in reversed(SIDES)
+    }
+    is_healing = any(one.type == "healing" and one.verdict != "rejected" for one in reading.placed)
     met = ", ".join(CRITERIA[name] for name, is_met in wall.ribscore_criteria.items() if is_met)
     return [
-        f"Ribs involved: {', '.join(per_rib)}.",
+        *(f"{side.capitalize()} ribs involved: {', '.join(own)}." for side, own in per_side.items() if own),
         f"Series: {_runs(wall.series)}.",
         f"Flail segment: {_runs(wall.flail_segments)}.",
-        f"RibScore: {'at least ' * wall.lower_bound}{wall.ribscore} of 6{f' ({met})' * bool(met)}.",
+        f"RibScore: {'at least ' * wall.lower_bound}{wall.ribscore} of 6{f' ({met})' * bool(met)}{', without healing ones' * is_healing}.",
         *["Provisional until a reader has decided on every candidate."] * wall.provisional,
         *["Some ribs are out of view or have no number."] * wall.lower_bound,
     ]
@@ -97,7 +104,10 @@ def report_text(reading: Reading) -> str:
         "Chest wall": chest_wall_lines(reading),
         "Vertebrae": _vertebra_lines(reading) if "vertebrae" in reading.tasks else [],
         "Notes": list(notes(reading)),
-        "Validation": [NOT_A_DEVICE, *(f"{one.task.capitalize()}: {one.headline}" for one in validations(reading.weights))],
+        "Validation": [
+            NOT_A_DEVICE,
+            *(f"{one.task.capitalize()}: {one.headline}" for one in validations(reading.weights)),
+        ],
     }
     return "\n\n".join("\n".join([title.upper(), *lines]) for title, lines in sections.items() if lines)
 
@@ -113,7 +123,8 @@ def in_list_order(reading: Reading) -> list[Mark]:
 
 
 def _fracture_lines(reading: Reading) -> list[str]:
-    lines = [_sentence(headline(reading, "fractures") + f" (threshold {reading.threshold})" * bool(reading.threshold))]
+    threshold = f" The score threshold is {reading.threshold}." * bool(reading.threshold)
+    lines = [_sentence(headline(reading, "fractures")) + threshold]
     for mark in in_list_order(reading):
         if mark.verdict != "rejected":
             one = reading.placed.get(mark)

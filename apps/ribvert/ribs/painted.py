@@ -74,7 +74,15 @@ class Painted:
                     pieces = _outwards(centrelines_of(voxels, max(COARSE_MM, *self.grid.spacing_mm)), spine)
                     lines = [np.concatenate(pieces)] if number and pieces else pieces
                 ribs += [Rib(side=side, number=number, extra=kind == "extra", centerline=evenly(one)) for one in lines]
-        return tuple(sorted(ribs, key=lambda rib: (rib.side, -rib.centerline[:, Z].max())))
+
+        def place(rib: Rib) -> tuple[str, float, float]:
+            height = rib.centerline[0, Z]
+            above = [
+                one.number for one in ribs if one.side == rib.side and one.number and one.centerline[0, Z] > height
+            ]
+            return rib.side, rib.number or max(above, default=0) + 0.5, -height
+
+        return tuple(sorted(ribs, key=place))
 
 
 def centrelines_of(voxels: Points, spacing_mm: float) -> Iterator[Points]:

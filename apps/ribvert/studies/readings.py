@@ -94,11 +94,11 @@ class OpenScan:
 
 def open_scan(studies: Studies, name: str) -> tuple[OpenScan, Scan, bool]:
     """Also its voxels, and whether they are Hounsfield units. Models run if they have not yet."""
-    scan, is_ct, tasks = _suited(studies.scans.read(name))
+    scan, is_ct, tasks = _suited(stored := studies.scans.read(name))
     reading, results, painted = Reading(grid=in_own_units(scan).grid, units=scan.units), [], None
     for task in tasks:
         try:
-            file, result = Results(studies, task).get(name)
+            file, result = Results(studies, task).get(name, scan=stored)
         except InputError as refusal:
             reading = replace(reading, notes=tuple(dict.fromkeys([*reading.notes, str(refusal)])))
             continue

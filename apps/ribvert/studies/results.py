@@ -16,15 +16,18 @@ from ribvert.errors import InputError
 from ribvert.findings import Findings
 from ribvert.formats.label_map import write_label_map
 from ribvert.formats.markups import write_fracture_markups, write_vertebra_markups
+from ribvert.imaging.scan import Scan
 from ribvert.learning.versions import Weights
 from ribvert.review.reading import Reading
 from ribvert.review.wording import headline
+from ribvert.ribs.cage import RibCage
 from ribvert.studies.folder import Studies
 from ribvert.studies.labels import FILES
 from ribvert.studies.scans import Place, digest
 
 KEPT_AS = FILES | {"ribs": "ribs.nrrd"}  # what Slicer and OHIF ask for
 Reply = tuple[Path, dict[str, Any]]
+_last_cage: dict[tuple[str, Place, str], RibCage] = {}  # a scan's fractures are mostly sought right after its ribs
 
 
 def write_result(findings: Findings, task: str, path: Path, shifts: Shifts = NO_SHIFTS) -> dict[str, Any]:
@@ -53,13 +56,13 @@ class Results:
         summary: dict[str, Any] | None = load_json(self._home(name, place) / "summary.json")
         return summary
 
-    def get(self, name: str, progress: Progress | None = None) -> Reply:
-        """Analyse the scan unless that has been done."""
+    def get(self, name: str, progress: Progress | None = None, scan: Scan | None = None) -> Reply:
+        """Analyse the scan unless that has been done. `scan` saves reading it again."""
         place = self._studies.scans.place(name)
         home = self._home(name, place)
         if not (summary := self.summary(name, place)):
             try:
-                summary = self._analyse(name, place, home, progress)
+                summary = self._analyse(scan or self._studies.scans.read(name, place), name, place, progress)
             except InputError as error:
                 if isinstance(error.__cause__, OSError):  # which may pass
                     raise
@@ -73,8 +76,12 @@ class Results:
         for other in set(self._folder.parent.glob("*")) - {self._folder}:
             shutil.rmtree(other, ignore_errors=True)
 
-    def _analyse(self, name: str, place: Place, home: Path, progress: Progress | None) -> dict[str, Any]:
-        findings = analyze_with(self._weights, self._studies.scans.read(name, place), (self._task,), progress=progress)
+    def _analyse(self, scan: Scan, name: str, place: Place, progress: Progress | None) -> dict[str, Any]:
+        home, key = self._home(name, place), (name, place, self._weights["ribs"].name)
+        findings = analyze_with(self._weights, scan, (self._task,), progress=progress, cage=_last_cage.get(key))
+        _last_cage.clear()
+        if self._task == "ribs" and findings.cage:
+            _last_cage[key] = findings.cage
         with tempfile.TemporaryDirectory(prefix="ribvert-") as scratch:
             described = write_result(findings, self._task, file := Path(scratch, KEPT_AS[self._task]))
             store(home / file.name, file)

@@ -24,6 +24,7 @@ from ribvert.imaging.reader import CONTAINER_SUFFIXES, READERS, VOLUME_READERS, 
 from ribvert.imaging.scan import Scan
 
 EXTENSIONS = tuple(READERS)  # volumes first
+UPLOADS = (*EXTENSIONS, *CONTAINER_SUFFIXES)
 OWN_FOLDERS = ("labels", "weights")
 MAX_NAME_BYTES = 200
 NOT_ON_WINDOWS = '<>:"|?*'
@@ -123,13 +124,15 @@ class Scans:
         """The name that the scan is stored under. If another has this one, `rename` allows `NAME_2` and so on."""
         check_name("scan's name", name)
         scan = read_scan(file)
+        if any(_is_lone_slice(file, one) for _, one in list_scans(file)):
+            raise InputError("The file is one slice of a DICOM series: upload the whole series as a zip.")
         self._cache.mkdir(parents=True, exist_ok=True)
         with FileLock(self._cache / "adding.lock"):
             places, outline = self.places(), _outline(scan)
             taken = {one.casefold() for one in places}  # some file systems ignore case
             for own in _numbered(name):
                 if own.casefold() not in taken:
-                    store(self._folder / f"{own}{extension_of(file.name)}", file)
+                    store(self._folder / f"{own}{extension_of(file.name, UPLOADS)}", file)
                     break
                 with suppress(InputError):
                     alike = own in places and self.identity(own, places[own]).outline == outline
@@ -153,10 +156,7 @@ class Scans:
     def _series_in(self, path: Path, thorough: bool) -> dict[str, Place]:
         def learn() -> dict[str, Any]:
             logger.info("Looking for DICOM in a new or changed folder")
-            # A lone CT or MR slice beside the other scans belongs to a series that is not in a folder of its own.
-            lone = path.suffix.lower() == ".dcm"
-            found = list_scans(path)
-            return {"names": [name for name, one in found if not (lone and getattr(one, "kind", None) == Kind.SLICE)]}
+            return {"names": [name for name, one in list_scans(path) if not _is_lone_slice(path, one)]}
 
         key = path, path.stat().st_mtime_ns
         if thorough or key not in self._series:
@@ -195,6 +195,11 @@ def _numbered(name: str) -> Iterator[str]:
 
 def _outline(scan: Scan) -> str:
     return f"{sorted(scan.grid.shape)} {np.count_nonzero(np.greater(scan.voxels, 0))}"
+
+
+def _is_lone_slice(path: Path, found: Path | Series | Picture) -> bool:
+    """A CT or MR slice beside the other scans belongs to a series that is not in a folder of its own."""
+    return path.suffix.lower() == ".dcm" and getattr(found, "kind", None) == Kind.SLICE
 
 
 def _is_volume_file(path: Path) -> bool:

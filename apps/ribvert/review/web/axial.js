@@ -2,10 +2,11 @@
 
 import { svg } from "ribvert/dom.js";
 import { arrow, cursor, ribNumber } from "ribvert/marks.js";
-import { BACK, LEFT, boxAround, least, mapped, mean, minus, plus, unit } from "ribvert/vector.js";
+import { BACK, LEFT, boxAround, clamp, least, mapped, mean, minus, plus, unit } from "ribvert/vector.js";
 import { View, edgesOf } from "ribvert/view.js";
 
 const NUMBER_INSIDE_MM = 17;
+const AROUND_SPINE_MM = 65;
 
 export class AxialView extends View {
   /** @param {import("ribvert/state.js").State} state */
@@ -13,11 +14,18 @@ export class AxialView extends View {
     super(state, "axial");
     const { axes, corners } = state.volume;
     this.box = boxAround(corners);
+    const spine = state.courses.length ? [] : state.reading.bodies.flatMap((body) => body.landmarks);
+    /** With no ribs to show, it is the spine. */
+    this.fitted = (spine.length ? boxAround(spine, AROUND_SPINE_MM) : this.box).map((edge, at) => clamp(edge, this.box[at % 2], this.box[2 + (at % 2)]));
     /** The index that runs most nearly from head to foot. */
     this.axis = least(axes, (axis) => -Math.abs(unit(axis)[2]));
     this.thickness = Math.abs(axes[this.axis][2]);
     /** Whether the scan's own slices are axial, so that they can be shown as they are. */
     this.isOwn = axes.every((axis, at) => at === this.axis || Math.abs(unit(axis)[2]) < 1e-4);
+  }
+
+  extent() {
+    return this.fitted;
   }
 
   get slice() {
@@ -49,8 +57,8 @@ export class AxialView extends View {
     const { volume, window: [black, white] } = this.state;
     const digits = white - black < 20 ? 2 : 0;
     const slice = this.isOwn ? `Slice ${this.slice + 1}/${volume.shape[this.axis]}, ${Number(this.thickness.toFixed(2))} mm` : "Reformatted";
-    const side = `W ${(white - black).toFixed(digits)} C ${((white + black) / 2).toFixed(digits)}`;
-    return { title: "Axial", note: `${slice}\n${side}`, edges: edgesOf(LEFT, BACK) };
+    const window = `W ${(white - black).toFixed(digits)} C ${((white + black) / 2).toFixed(digits)}`;
+    return { title: "Axial", note: `${slice}\n${window}`, edges: edgesOf(LEFT, BACK) };
   }
 
   marks() {

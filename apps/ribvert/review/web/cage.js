@@ -6,13 +6,15 @@ import { middleOf } from "ribvert/state.js";
 import { clamp, cross, distance, dot, least, mean, minus, plus, scaled, unit } from "ribvert/vector.js";
 import { View, edgesOf } from "ribvert/view.js";
 
-const QUICK_RAYS = 22_000;
+const QUICK_RAYS = 15_000;
 const FINE_RAYS = 900_000;
-const QUICK_STEP_MM = 1.3;
+const QUICK_STEP_MM = 1.5;
 const FINE_STEP_MM = 0.5;
 const RADIANS_PER_PX = 0.01;
 const FAR_SIDE = 1.1; // the numbers of a side that faces over 23 degrees away are left out
-const CLEAR_OF_BREAK_MM = 25;
+const FACED = 0.94; // the cosine of the angle within which a break needs no turn
+const APART_PX = 17;
+const IN_SIGHT_MM = 11; // from a centreline to the bone in front of it, if that is its own rib's
 
 export class CageView extends View {
   /** @param {import("ribvert/state.js").State} state @param {import("ribvert/raycast.js").Raycaster} raycaster */
@@ -34,7 +36,7 @@ export class CageView extends View {
   }
 
   extent() {
-    const wide = Math.max(this.half[0], this.half[1]) + 10, high = this.half[2];
+    const wide = Math.max(this.half[0], this.half[1]) + 10, high = 1.04 * this.half[2];
     return [-wide, -high, wide, high];
   }
 
@@ -75,7 +77,9 @@ export class CageView extends View {
   /** It turns to face a break, and shows a vertebra from in front and to the left. */
   reveal() {
     const { chosen, cursor: place } = this.state, [x, y] = minus(place, this.centre);
-    if (chosen?.kind === "mark") this.turn = [Math.atan2(x / this.half[0], -y / this.half[1]), 0];
+    const round = Math.atan2(x / this.half[0], -y / this.half[1]);
+    const isFaced = Math.cos(round - this.turn[0]) * Math.cos(this.turn[1]) > FACED;
+    if (chosen?.kind === "mark" && !isFaced) this.turn = [round, 0];
     if (chosen?.kind === "body") this.turn = [this.state.courses.length ? 0.5 : Math.PI / 2, 0];
     super.reveal();
   }
@@ -109,19 +113,27 @@ export class CageView extends View {
 
   marks() {
     const { state } = this, { forward } = this.camera, { ribs, marks, bodies } = state.reading;
+    /** @type {Point[]} */
+    const taken = marks.map((mark) => this.toScreen(this.place(mark.center)));
     const numbers = state.courses.flatMap((course, index) => {
-      // It goes on the rib, between the flank and the part that faces the reader, and never over a break.
+      // It goes on the rib, between the flank and the part that faces the reader, where no break, number or other bone is.
       const towards = minus([ribs[index].side === "left" ? 1 : -1, 0, 0], forward);
-      const frames = course.own.map((_, at) => course.frame(course.past + at * course.step));
-      const clear = frames.filter(({ centre }) => marks.every((mark) => distance(mark.center, centre) > CLEAR_OF_BREAK_MM));
-      const best = clear[least(clear, ({ outward }) => -dot(outward, towards))];
-      const isShown = best && Math.hypot(...towards) > FAR_SIDE;
-      return isShown ? [ribNumber(this, index, this.toScreen(this.place(best.centre)))] : [];
+      if (Math.hypot(...towards) < FAR_SIDE) return [];
+      const spots = course.own.map((centre, at) => ({ centre, facing: dot(course.outward[at + course.past / course.step] ?? course.outward[0], towards) }));
+      const spot = spots.sort((one, other) => other.facing - one.facing).find(({ centre }) => {
+        const flat = this.place(centre), pixel = this.toScreen(flat);
+        const hit = taken.every((other) => distance(pixel, other) > APART_PX) && this.pointAt(flat);
+        return hit && distance(hit, centre) < IN_SIGHT_MM;
+      });
+      if (!spot) return [];
+      const pixel = this.toScreen(this.place(spot.centre));
+      taken.push(pixel);
+      return [ribNumber(this, index, pixel)];
     });
     const levels = bodies.flatMap((body, index) => {
-      const attributes = { class: state.isChosen("body", index) && "chosen", ...choosing({ kind: "body", index }) };
-      const words = body.grade ? `${body.title} G${body.grade}` : body.title;
-      return body.grade || attributes.class || !ribs.length ? [text(this.toScreen(this.place(middleOf(body))), words, attributes)] : [];
+      const isChosen = state.isChosen("body", index), middle = middleOf(body);
+      const isShown = (isChosen || !ribs.length) && Math.abs(middle[2] - this.centre[2]) < this.half[2];
+      return isShown ? [text(this.toScreen(this.place(middle)), body.title, { class: isChosen && "chosen", ...choosing({ kind: "body", index }) })] : [];
     });
     const arrows = marks.flatMap(({ center }, index) => {
       const [flat, hit] = [this.place(center), this.pointAt(this.place(center))];

@@ -4,10 +4,13 @@ import { between, clamp, distance, dot, least, minus, plus, scaled, unit } from 
 
 export class Course {
   /** @param {CourseData} data */
-  constructor({ step, past, centres, outward, up }) {
+  constructor({ step, past, missing, centres, outward, up, tilts }) {
     this.step = step;
     /** How far it runs on past each end of the rib. */
     this.past = past;
+    /** How much of the rib is out of view at the spine's end. */
+    this.missing = missing;
+    this.tilts = tilts;
     this.centres = centres;
     this.outward = outward;
     this.up = up;
@@ -22,7 +25,8 @@ export class Course {
     const [centre, outward, up] = [this.centres, this.outward, this.up].map((points) =>
       between(points[first], points[first + 1], along / this.step - first),
     );
-    return { centre, outward, up };
+    const [tilt] = between([this.tilts[first]], [this.tilts[first + 1]], along / this.step - first);
+    return { centre, outward, up, tilt };
   }
 
   /** How far along a point is, and how far from the line. @param {Point} point */
@@ -34,10 +38,10 @@ export class Course {
     return { along, gap: distance(this.frame(along).centre, point) };
   }
 
-  /** The line across the rib that a straightened view cuts, upwards at an `angle` of 0 and outwards at 90 degrees. */
+  /** The line across the rib that a straightened view cuts, up the chest wall at an `angle` of 0 and out of it at 90. */
   cut(/** @type {number} */ along, /** @type {number} */ angle) {
-    const { centre, outward, up } = this.frame(along);
-    const turn = (angle * Math.PI) / 180;
+    const { centre, outward, up, tilt } = this.frame(along);
+    const turn = ((tilt + angle) * Math.PI) / 180;
     return { centre, across: plus(scaled(up, Math.cos(turn)), outward, Math.sin(turn)) };
   }
 }

@@ -2,7 +2,7 @@
 
 import { svg } from "ribvert/dom.js";
 import { choosing, onDrag } from "ribvert/pointer.js";
-import { clamp, minus, plus, unit } from "ribvert/vector.js";
+import { clamp, distance, minus, plus, unit } from "ribvert/vector.js";
 
 /** @typedef {import("ribvert/view.js").View} View */
 
@@ -40,8 +40,8 @@ export function arrow(view, index, flat, from, { isBehind = false, size = 1 } = 
 
 /** Four ticks about the chosen place, unless an arrow is there. @type {(view: View, flat: Point) => Element[]} */
 export function cursor(view, flat) {
-  const { chosen, cursor: place, reading } = view.state;
-  if (chosen?.kind === "mark" && reading.marks[chosen.index].center === place) return [];
+  const { chosen, cursor: place, unchosen, reading } = view.state;
+  if (place === unchosen || (chosen?.kind === "mark" && distance(reading.marks[chosen.index].center, place) < 0.1)) return [];
   const d = "M-13 0 h6 M13 0 h-6 M0 -13 v6 M0 13 v-6";
   return [svg("path", { class: "guide cursor", d, transform: `translate(${view.toScreen(flat)})` })];
 }

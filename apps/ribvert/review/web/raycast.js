@@ -4,20 +4,20 @@ import { clamp, mapped, minus, plus } from "ribvert/vector.js";
 
 /** @typedef {import("ribvert/volume.js").Volume} Volume */
 
-const SOLID_MM = 2.2; // nearer to the skeleton than this, bone is shown in full
-const GONE_MM = 3.8; // and from here on not at all
+const SOLID_MM = 1.8; // nearer to the skeleton than this, bone is shown in full
+const GONE_MM = 3; // and from here on not at all
 const CELL_SLACK_MM = 2.6; // half the diagonal of a cell
 const OPAQUE = 0.96;
 const OPACITY_PER_MM = 1.6;
 const GRADIENT_MM = 1.1;
 
 export class Raycaster {
-  /** @param {Volume} scan @param {Volume} skeleton @param {number} boneHu What is typical of this patient's ribs. */
-  constructor(scan, skeleton, boneHu) {
+  /** @param {Volume} scan @param {Volume} skeleton @param {{boneHu: number, noiseHu: number}} typical Of this scan. */
+  constructor(scan, skeleton, { boneHu, noiseHu }) {
     this.scan = scan;
     this.skeleton = skeleton;
-    // Thin bone and thick slices make ribs faint.
-    this.clear = clamp(0.4 * boneHu, 85, 170);
+    // Thin bone and thick slices make ribs faint, and noise can make muscle look like them.
+    this.clear = clamp(Math.max(0.4 * boneHu, 55 + 2.2 * noiseHu), 85, 190);
     this.dense = this.clear + clamp(0.6 * boneHu, 110, 260);
     this.reach = scan.axes.map((axis) => Math.max(GRADIENT_MM / Math.hypot(...axis), 0.6));
     this.forward = [0, 1, 0];
@@ -80,7 +80,7 @@ export class Raycaster {
       if (shown <= 0) continue;
       const density = Math.min((hu - clear) / (dense - clear), 1);
       const share = (1 - opacity) * Math.min(density * shown * OPACITY_PER_MM * step, 1);
-      const lit = share * this.shade(x, y, z) * Math.min(0.9 - (0.42 * t) / this.radius, 1.12);
+      const lit = share * this.shade(x, y, z) * Math.min(0.85 - (0.4 * t) / this.radius, 1);
       red += lit * (228 + 27 * density);
       green += lit * (176 + 68 * density);
       blue += lit * (132 + 90 * density);

@@ -8,7 +8,7 @@ import { Editor } from "ribvert/editor.js";
 import { showLists } from "ribvert/lists.js";
 import { keepPainted } from "ribvert/painter.js";
 import { Raycaster } from "ribvert/raycast.js";
-import { ask } from "ribvert/server.js";
+import { Refusal, ask } from "ribvert/server.js";
 import { SpineView } from "ribvert/spine.js";
 import { State } from "ribvert/state.js";
 import { SectionView, StraightView, UnfoldedView } from "ribvert/straight.js";
@@ -16,6 +16,8 @@ import { showValidation } from "ribvert/validation.js";
 import { unpackScan, unpackSkeleton } from "ribvert/volume.js";
 
 /** @typedef {import("ribvert/view.js").View} View */
+
+const STUB_MM = 150; // where no rib's course is longer, the scan is one of the spine
 
 async function start() {
   const embedded = JSON.parse(byId("embedded").textContent), image = embedded?.name ?? new URLSearchParams(location.search).get("image") ?? "";
@@ -28,7 +30,7 @@ async function start() {
   showValidation(opened);
   const [volume, skeleton] = await Promise.all([unpackScan(voxels), voxels.skeleton && unpackSkeleton(voxels.skeleton)]);
   const state = new State(opened, volume, Object.values(voxels.windows)[0]);
-  const views = viewsOf(state, skeleton && voxels.skeleton && new Raycaster(volume, skeleton, voxels.skeleton.boneHu));
+  const views = viewsOf(state, skeleton && voxels.skeleton && new Raycaster(volume, skeleton, voxels.skeleton));
   showLists(state);
   showToolbar(state, views, voxels);
   keepPainted(state, views);
@@ -36,11 +38,7 @@ async function start() {
   byId("loading").remove();
   /** @type {HTMLElement} */ (document.querySelector("main")).hidden = false;
 
-  const { marks, bodies, ribs } = opened.reading, middleRib = ribs.findIndex((rib) => rib.side === "right") + (ribs.length >> 2);
-  if (marks.length || bodies.some((body) => body.grade)) state.step(1);
-  else if (ribs.length) state.choose({ kind: "rib", index: Math.max(Math.min(middleRib, ribs.length - 1), 0) });
-  else if (bodies.length) state.choose({ kind: "body", index: bodies.length >> 1 });
-  else state.update({});
+  state.begin();
 }
 
 /** Those that the scan and its findings allow. @param {State} state @param {Raycaster | null} raycaster */
@@ -52,7 +50,8 @@ function viewsOf(state, raycaster) {
     ...(reading.headlines.vertebrae ? [new SpineView(state)] : []),
     ...(raycaster ? [new CageView(state, raycaster)] : []),
   ];
-  byId("views").className = courses.length ? "chest" : views.length > 1 ? "column" : "single";
+  const chest = courses.every((course) => course.length < STUB_MM) ? "chest stubs" : "chest";
+  byId("views").className = courses.length ? chest : views.length > 1 ? "column" : "single";
   fill(byId("views"), ...views.map((view) => view.element));
   return views;
 }
@@ -118,5 +117,5 @@ function listenToKeys(state, views, editor) {
 start().catch((error) => {
   fill(byId("loading"), `This scan cannot be shown. ${error.message}`);
   byId("loading").className = "error";
-  throw error;
+  if (!(error instanceof Refusal)) throw error;
 });

@@ -11,7 +11,7 @@ const OUTLINE = [0, 1, 2, 5, 4, 3];
 const LANDMARKS = ["superior", "inferior"].flatMap((plate) => ["anterior", "middle", "posterior"].map((place) => `${place} ${plate}`));
 const TURNED_MM = 45; // how far from a body the sheet follows its rotation
 const SCROLL_MM = 2;
-const ROOMY_PX = 450; // a picture this wide has room for decimals
+const ROOMY_PX = 70; // a body this deep has room for its heights
 
 /** @param {VertebralBody} body */
 const backwards = ({ landmarks: at }) => minus(mean([at[2], at[5]]), mean([at[0], at[3]]));
@@ -43,7 +43,7 @@ export class SpineView extends View {
     if (bodies.length && !volume.isPicture) {
       const depth = Math.max(...bodies.map((body) => Math.hypot(...backwards(body))));
       const [left, top, right, bottom] = boxAround(bodies.flatMap((body) => body.landmarks.map((point) => this.place(point))));
-      this.box = [left - 0.9 * depth, Math.max(top - 2 * depth, this.box[1] - 12), right + 1.9 * depth, Math.min(bottom + 2 * depth, this.box[3] + 12)];
+      this.box = [left - 0.6 * depth, Math.max(top - 2 * depth, this.box[1] - 12), right + 1.6 * depth, Math.min(bottom + 2 * depth, this.box[3] + 12)];
     }
   }
 
@@ -102,23 +102,24 @@ export class SpineView extends View {
 
   /** A picture's header says little, so its letters come from the landmarks. */
   words() {
-    const { volume, reading: { bodies }, opened: { units } } = this.state;
+    const { volume, reading: { bodies, lordosis }, opened: { units } } = this.state;
     if (!volume.isPicture) {
-      const note = this.shift ? `${Math.abs(this.shift)} mm ${this.shift > 0 ? "left" : "right"} of the spine` : "";
+      const aside = this.shift ? [`${Math.abs(this.shift)} mm ${this.shift > 0 ? "left" : "right"} of the spine`] : [];
+      const note = [...aside, ...lordosis].join("\n");
       return { title: "Sagittal", note, side: "From L", edges: edgesOf(BACK, FOOT) };
     }
     const sum = (/** @type {(body: VertebralBody) => Point} */ of) => unit(bodies.map(of).reduce((a, b) => plus(a, b), [0, 0, 0]));
     const [back, foot] = [sum(backwards), sum(({ landmarks }) => minus(landmarks[4], landmarks[1]))];
     const [right, down] = [this.right, this.down].map((axis) => unit([0, dot(axis, back), -dot(axis, foot)]));
     const main = (/** @type {string} */ letters) => letters.slice(0, 1);
-    return { title: "Lateral view", note: `Heights in ${units}`, side: "L and R overlap or are unknown", edges: edgesOf(right, down).map(main) };
+    return { title: `Lateral view, heights in ${units}`, note: lordosis.join("\n"), side: "L and R overlap or are unknown", edges: edgesOf(right, down).map(main) };
   }
 
   marks() {
     const { reading, chosen, cursor, volume } = this.state;
     const [, y] = this.toScreen(this.place(cursor));
     const height = volume.isPicture ? [] : [line([0, y], [14, y], "guide level"), line([this.size[0] - 14, y], [this.size[0], y], "guide")];
-    const isRoomy = this.size[0] > ROOMY_PX;
+    const isRoomy = reading.bodies.some((body) => Math.hypot(...backwards(body)) * this.scale > ROOMY_PX);
     // The chosen body is drawn last, so that its landmarks are the ones that can be grabbed.
     const order = [...reading.bodies.keys()].sort((one, other) => Number(chosen?.kind === "body") * (Number(one === chosen?.index) - Number(other === chosen?.index)));
     return [...height, ...this.lordosis(), ...order.map((index) => this.body(index, isRoomy))];
@@ -142,14 +143,19 @@ export class SpineView extends View {
       return element;
     });
     const facesLeft = front[0] <= back[0], aside = unit(minus(back, front));
-    const heights = body.heights.map((height) => height.toFixed(isRoomy ? 1 : 0)).join(isRoomy ? " / " : "/");
+    // Each height stands where it is measured, or if there is no room for that, all three stand behind the body.
+    const digits = isRoomy && depth > 1.6 * ROOMY_PX ? 1 : 0, words = body.heights.map((height) => height.toFixed(digits));
+    const heights = isRoomy
+      ? words.map((height, at) => text(between(mean([pixels[at], pixels[at + 3]]), mean(pixels), 0.33), height))
+      : [text(plus(back, aside, 7), words.join("/"), { class: facesLeft ? "start" : "end" })];
+    const title = isRoomy && body.grade ? `${body.title}, grade ${body.grade}` : body.title;
     return svg(
       "g",
       { class: `body grade-${body.grade}`, ...choosing({ kind: "body", index }) },
       svg("polygon", { class: `outline${isChosen ? " chosen" : ""}`, points: OUTLINE.map((at) => pixels[at]).join(" ") }),
-      text(plus(front, aside, -7), body.title, { class: `${facesLeft ? "end" : "start"}${isChosen ? " chosen" : ""}` }),
-      text(plus(back, aside, 7), heights, { class: `heights ${facesLeft ? "start" : "end"}` }),
-      Boolean(body.grade) && text(mean(pixels), isRoomy ? `Grade ${body.grade}` : `G${body.grade}`),
+      text(plus(front, aside, -7), title, { class: `${facesLeft ? "end" : "start"}${isChosen ? " chosen" : ""}` }),
+      ...heights,
+      !isRoomy && Boolean(body.grade) && text(mean(pixels), `G${body.grade}`),
       ...points,
     );
   }
@@ -163,7 +169,6 @@ export class SpineView extends View {
     };
     const plates = [plate("L1", 0), plate("S1", 0) ?? plate("L5", 3)].filter((one) => one !== undefined);
     const lines = plates.map(([front, back]) => line(between(front, back, -0.6), between(front, back, 1.8), "cobb"));
-    const angles = lordosis.map((words, at) => text([6, 28 + 16 * at], words, { class: "angle start" }));
-    return lordosis.length ? [...lines, ...angles] : [];
+    return lordosis.length ? lines : [];
   }
 }

@@ -20,6 +20,8 @@ export class State extends EventTarget {
     /** The values that are black and white. */
     this.window = window;
     this.cursor = mean(volume.corners);
+    /** Where the cursor began, if the reader did not put it there. */
+    this.unchosen = this.cursor;
     /** @type {Choice | null} */
     this.chosen = null;
     /** The rib in the curved views. */
@@ -34,6 +36,15 @@ export class State extends EventTarget {
   update(changes) {
     Object.assign(this, changes);
     this.dispatchEvent(new Event("change"));
+  }
+
+  /** At the first finding, or with none at a middle rib or vertebra. */
+  begin() {
+    const { marks, bodies } = this.reading, { courses } = this;
+    if (marks.length || bodies.some((body) => body.grade)) return this.step(1);
+    const rib = least(courses, (course) => -course.length), own = courses[rib]?.own;
+    const cursor = own?.[own.length >> 1] ?? (bodies.length ? middleOf(bodies[bodies.length >> 1]) : this.cursor);
+    this.update({ rib: Math.max(rib, 0), cursor, unchosen: cursor });
   }
 
   /** After a save, which may put the marks in another order. @param {Opened} opened */

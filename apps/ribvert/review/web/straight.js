@@ -8,7 +8,7 @@ import { View, edgesOf } from "ribvert/view.js";
 
 const WIDE_MM = 44;
 const ROW_MM = 28;
-const GUTTER_MM = 24; // between the two sides' ribs, which holds their numbers
+const GUTTER_MM = 32; // between the two sides' ribs, which holds their numbers
 const PAIRS = 12;
 const TURN_DEGREES = 10;
 
@@ -88,12 +88,12 @@ export class StraightView extends StripsView {
 
   words() {
     const { reading, rib, angle } = this.state, { title, side } = reading.ribs[rib];
-    const ends = side === "left" ? ["Spine", "Front"] : ["Front", "Spine"];
+    const ends = side === "left" ? ["Post.", "Ant."] : ["Ant.", "Post."];
     return { title: `Straightened CPR, ${angle}°`, note: title, side: side[0].toUpperCase(), edges: ends };
   }
 
   extent() {
-    const [left, top, right, bottom] = super.extent(), spare = 0.07 * (right - left);
+    const [left, top, right, bottom] = super.extent(), spare = 0.06 * (right - left);
     return [left - spare, top, right + spare, bottom];
   }
 
@@ -131,12 +131,15 @@ export class UnfoldedView extends StripsView {
   patches() {
     const { state } = this;
     return this.rows().flatMap(([, ribs], row) =>
-      ribs.map((index) => new Strip(state, index, [state.reading.ribs[index].side === "left" ? GUTTER_MM : -GUTTER_MM, row * ROW_MM], ROW_MM - 1)),
+      ribs.map((index) => {
+        const u = (GUTTER_MM + state.courses[index].missing) * (state.reading.ribs[index].side === "left" ? 1 : -1);
+        return new Strip(state, index, [u, row * ROW_MM], ROW_MM - 1);
+      }),
     );
   }
 
   extent() {
-    const reach = GUTTER_MM + 16 + Math.max(...this.state.courses.map((course) => course.length));
+    const reach = GUTTER_MM + 22 + Math.max(...this.state.courses.map((course) => course.missing + course.length));
     return [-reach, -1.4 * ROW_MM, reach, (this.rows().length - 0.4) * ROW_MM];
   }
 

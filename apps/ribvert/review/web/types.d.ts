@@ -67,6 +67,8 @@ interface Provenance {
 interface CourseData {
   step: number;
   past: number;
+  missing: number;
+  tilts: number[];
   centres: Point[];
   outward: Point[];
   up: Point[];
@@ -96,7 +98,7 @@ interface PackedVoxels extends Placed {
   qualities: number[];
   thickness: number;
   slabs: { isNear: string; near: string; far: string }[];
-  skeleton: (Placed & { step: number; boneHu: number; picture: string }) | null;
+  skeleton: (Placed & { step: number; boneHu: number; noiseHu: number; picture: string }) | null;
 }
 
 /** A part of a picture, and the place in the patient that each of its points shows. */

@@ -163,7 +163,7 @@ export class View {
   /** It pauses often, so that a fine picture can be given up half-way. @param {boolean} isFine @returns {Generator<void>} */
   *paint(isFine) {
     const { volume } = this.state;
-    const raster = this.raster(isFine ? Math.max(1 / (this.scale * devicePixelRatio), volume.finest / 3) : Math.max(1.3 / this.scale, volume.finest / 1.2));
+    const raster = this.raster(isFine ? Math.max(1 / (this.scale * devicePixelRatio), volume.finest / 3) : Math.max(1.6 / this.scale, volume.finest / 1.2));
     const samples = new Float32Array(raster.columns * raster.rows).fill(NaN);
     for (const patch of this.patches()) yield* sample(volume, patch, raster, samples, isFine);
     this.samples = samples;

@@ -86,11 +86,11 @@ def known_task(name: str, kind: str = "task") -> str:
     return name
 
 
-def receive(upload: UploadFile, folder: Path, is_label: bool = False) -> Path:
+def receive(upload: UploadFile, folder: Path, known: tuple[str, ...] = EXTENSIONS, is_label: bool = False) -> Path:
     """A label is taken whatever its name, so that one that is refused can be kept."""
-    extension = extension_of(upload.filename or "", (*EXTENSIONS, ".json") if is_label else EXTENSIONS)
+    extension = extension_of(upload.filename or "", known)
     if not extension and not is_label:
-        raise InputError(f"An uploaded file's name must end in one of {', '.join(EXTENSIONS)}.")
+        raise InputError(f"An uploaded file's name must end in one of {', '.join(known)}.")
     with (path := folder / f"upload{extension}").open("wb") as file:
         shutil.copyfileobj(upload.file, file)
     return path

@@ -9,7 +9,7 @@ from monailabel.endpoints import datastore as upstream
 
 from ribvert.errors import InputError
 from ribvert.server.routes.common import AS_ANNOTATOR, App, Params, Scratch, annotator, new_router, receive
-from ribvert.studies.scans import extension_of
+from ribvert.studies.scans import EXTENSIONS, UPLOADS, extension_of
 from ribvert.studies.submissions import Submission, read_bodies, scan_id_in, submit
 
 router = new_router()
@@ -24,8 +24,8 @@ def listing(app: App, output: Literal["stats", "all", "train"] = "stats") -> Any
 @router.put("/datastore/", dependencies=AS_ANNOTATOR)
 @router.put("/datastore/image", dependencies=AS_ANNOTATOR)
 def add_image(app: App, request: Request, file: UploadFile, params: Params, scratch: Scratch, image: str = "") -> Any:
-    upload, who = receive(file, scratch), annotator(request, params)
-    image = image or Path(str(file.filename)).name[: -len(extension_of(upload.name))]
+    upload, who = receive(file, scratch, UPLOADS), annotator(request, params)
+    image = image or Path(str(file.filename)).name[: -len(extension_of(upload.name, UPLOADS))]
     stored_as = app.folder.scans.add(image, upload, rename="client_id" in params or params.get("rename") is True)
     app.worklist.uploaded(who, image, stored_as)
     app.worker.wake()
@@ -52,7 +52,7 @@ def image_info(app: App, image: str) -> Any:
 def save_label(
     app: App, request: Request, label: UploadFile, params: Params, scratch: Scratch, image: str, tag: str = ""
 ) -> Any:
-    who, file = annotator(request, params), receive(label, scratch, is_label=True)
+    who, file = annotator(request, params), receive(label, scratch, (*EXTENSIONS, ".json"), is_label=True)
     name = app.worklist.meant(who, image)
     try:
         if file.suffix == ".json":  # two windows may each have a scan of this name
