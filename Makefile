@@ -4,9 +4,10 @@ PORT ?= 8000
 DATA ?= ../shared/data
 
 BIN := .venv/bin
+WEB := apps/ribvert/review/web
 INSTALLED := .venv/.installed
 
-.PHONY: run samples test lint rib-weights rib-figures fracture-weights fracture-figures vertebra-weights vertebra-figures benchmark training-figures install slicer constraints
+.PHONY: run samples test lint lint-pages rib-weights rib-figures fracture-weights fracture-figures vertebra-weights vertebra-figures benchmark training-figures install slicer constraints
 
 run: samples
 	@echo "Once the server has started, the worklist is at http://127.0.0.1:$(PORT)/"
@@ -25,6 +26,11 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The pages' scripts and styles. Only this needs Node.
+lint-pages:
+	npx --yes --package typescript@5.9.3 tsc --project $(WEB)/jsconfig.json
+	npx --yes prettier@3.10.3 --print-width 120 --check $(WEB)/*.js $(WEB)/*.ts $(WEB)/*.css
 
 # The shipped rib model, from the public scans in DATA. Its model card says how to lay them out.
 rib-weights: install

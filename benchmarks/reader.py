@@ -35,9 +35,10 @@ SCREENS = ((1366, 768), (1920, 1080))
 STEPS = 30
 # From the key's own time stamp to the end of the frame that shows every view moved, and then to the fine pictures.
 STOPWATCH = """() => addEventListener("keydown", ({ timeStamp }) => {
-  const frame = new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now() - timeStamp))));
+  const since = () => performance.now() - timeStamp;
+  const frame = new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(since()))));
   const fine = new Promise((done) => new MutationObserver((_, own) => {
-    if (document.body.ariaBusy === "false") done((own.disconnect(), performance.now() - timeStamp));
+    if (document.body.ariaBusy === "false") done((own.disconnect(), since()));
   }).observe(document.body, { attributes: true }));
   window.lap = Promise.all([frame, fine]);
 })"""

@@ -62,7 +62,8 @@ def pointed_at(page, view):
     return np.array(
         page.locator(f"#{view} .arrow.chosen").evaluate(
             """(arrow) => {
-              const { e, f } = arrow.transform.baseVal[0].matrix, { x, y } = arrow.ownerSVGElement.getBoundingClientRect();
+              const { e, f } = arrow.transform.baseVal[0].matrix;
+              const { x, y } = arrow.ownerSVGElement.getBoundingClientRect();
               return [x + e, y + f];
             }"""
         )

@@ -73,7 +73,8 @@ def chest_wall_lines(reading: Reading) -> list[str]:
         *(f"{side.capitalize()} ribs involved: {', '.join(own)}." for side, own in per_side.items() if own),
         f"Series: {_runs(wall.series)}.",
         f"Flail segment: {_runs(wall.flail_segments)}.",
-        f"RibScore: {'at least ' * wall.lower_bound}{wall.ribscore} of 6{f' ({met})' * bool(met)}{', without healing ones' * is_healing}.",
+        f"RibScore: {'at least ' * wall.lower_bound}{wall.ribscore} of 6{f' ({met})' * bool(met)}.",
+        *["Healing fractures count towards neither flail nor RibScore."] * is_healing,
         *["Provisional until a reader has decided on every candidate."] * wall.provisional,
         *["Some ribs are out of view or have no number."] * wall.lower_bound,
     ]

@@ -16,7 +16,9 @@ class Sheet {
   constructor({ centres }) {
     this.origin = mean(centres);
     const offsets = centres.map((centre) => minus(centre, this.origin));
-    const area = offsets.map((offset, at) => cross(offset, offsets[(at + 1) % offsets.length])).reduce((a, b) => plus(a, b));
+    const area = offsets
+      .map((offset, at) => cross(offset, offsets[(at + 1) % offsets.length]))
+      .reduce((a, b) => plus(a, b));
     const chord = unit(minus(centres[centres.length - 1], centres[0]));
     // A short piece is nearly straight, and lies in many planes. It gets the flattest.
     const flattest = unit(plus(plus(FOOT, chord, -dot(FOOT, chord)), BACK, 1e-3));
@@ -36,9 +38,11 @@ class Sheet {
   /** That of the rib on it, and a smooth blend further off. @param {number} u @param {number} v */
   height(u, v) {
     const { nodes } = this;
-    let sum = 0, total = 0;
+    let sum = 0,
+      total = 0;
     for (let at = 0; at < nodes.length; at += 3) {
-      const near = 1 / ((nodes[at] - u) ** 2 + (nodes[at + 1] - v) ** 2 + 25), weight = near * near;
+      const near = 1 / ((nodes[at] - u) ** 2 + (nodes[at + 1] - v) ** 2 + 25),
+        weight = near * near;
       sum += weight * nodes[at + 2];
       total += weight;
     }
@@ -76,7 +80,8 @@ export class CurvedView extends View {
 
   /** @returns {Patch[]} */
   patches() {
-    const { sheet, lift } = this, { origin, right, down, normal } = sheet;
+    const { sheet, lift } = this,
+      { origin, right, down, normal } = sheet;
     /** @type {Patch["at"]} */
     const at = (u, v) => {
       const height = sheet.height(u, v) + lift;
@@ -96,8 +101,11 @@ export class CurvedView extends View {
 
   /** @param {number} notches */
   scroll(notches) {
-    const { state, sheet } = this, course = state.courses[state.rib];
-    const from = this.isOnRib ? state.cursor : course.frame(clamp(course.locate(state.cursor).along, course.past, course.length)).centre;
+    const { state, sheet } = this,
+      course = state.courses[state.rib];
+    const from = this.isOnRib
+      ? state.cursor
+      : course.frame(clamp(course.locate(state.cursor).along, course.past, course.length)).centre;
     const to = plus(from, sheet.normal, notches * SCROLL_MM);
     if (course.locate(to).gap < NEAR_MM) state.update({ cursor: state.inside(to) });
   }
@@ -109,7 +117,8 @@ export class CurvedView extends View {
   }
 
   marks() {
-    const { reading, rib, courses, cursor: chosen } = this.state, course = courses[rib];
+    const { reading, rib, courses, cursor: chosen } = this.state,
+      course = courses[rib];
     const arrows = reading.marks.flatMap(({ rib: own, center }, index) => {
       if (own !== rib) return [];
       const { outward } = course.frame(course.locate(center).along);

@@ -87,7 +87,11 @@ export class Draft {
   inTurn(request) {
     this.queue = this.queue.then(request).catch((error) => {
       const isConflict = error instanceof Refusal && error.status === 409;
-      say(`${error.message} `, true, isConflict && html("button", { click: () => this.save(true) }, "Save mine as the next version"));
+      say(
+        `${error.message} `,
+        true,
+        isConflict && html("button", { click: () => this.save(true) }, "Save mine as the next version"),
+      );
       this.state.update({ reading: { ...this.state.reading } }); // puts the controls back
     });
   }

@@ -17,10 +17,17 @@ export function showLists(state) {
   let shown;
   let choice = "";
   state.addEventListener("change", () => {
-    const { reading, chosen } = state, isNew = shown !== (shown = reading);
+    const { reading, chosen } = state,
+      isNew = shown !== (shown = reading);
     if (isNew) {
       fill(byId("fractures"), ...fractures(reading));
-      fill(byId("chest-wall"), ...section("Chest wall", [reading.headlines.ribs && `${capital(reading.headlines.ribs)}.`, ...reading.chestWall]));
+      fill(
+        byId("chest-wall"),
+        ...section("Chest wall", [
+          reading.headlines.ribs && `${capital(reading.headlines.ribs)}.`,
+          ...reading.chestWall,
+        ]),
+      );
       fill(byId("vertebrae"), ...vertebrae(reading, state.opened.units));
       fill(byId("notes"), ...section("Notes", reading.notes));
       fill(byId("report"), reading.report);
@@ -45,7 +52,9 @@ export function showLists(state) {
 
 /** @type {(title: string, lines: (string | undefined)[]) => Element[]} */
 function section(title, lines) {
-  return lines.some(Boolean) ? [html("h2", {}, title), ...lines.filter(Boolean).map((line) => html("p", {}, line))] : [];
+  return lines.some(Boolean)
+    ? [html("h2", {}, title), ...lines.filter(Boolean).map((line) => html("p", {}, line))]
+    : [];
 }
 
 /** @param {Reading} reading */
@@ -54,8 +63,15 @@ function fractures({ headlines, marks, markOrder, ribs }) {
   let group = "";
   const rows = markOrder.flatMap((index) => {
     const { rib, sector, score, verdict, statedType, modelType } = marks[index];
-    const own = rib === null ? null : ribs[rib], isFirst = group !== (group = own ? capital(own.side) : "On no traced rib");
-    const heading = html("tr", {}, html("th", { colspan: 3 }, group), html("th", { class: "number" }, "Score"), html("th"));
+    const own = rib === null ? null : ribs[rib],
+      isFirst = group !== (group = own ? capital(own.side) : "On no traced rib");
+    const heading = html(
+      "tr",
+      {},
+      html("th", { colspan: 3 }, group),
+      html("th", { class: "number" }, "Score"),
+      html("th"),
+    );
     const row = html(
       "tr",
       { class: verdict, ...choosing({ kind: "mark", index }) },
@@ -67,7 +83,11 @@ function fractures({ headlines, marks, markOrder, ribs }) {
     );
     return isFirst ? [heading, row] : [row];
   });
-  return [html("h2", {}, "Rib fractures"), html("p", { class: "headline" }, headlines.fractures), html("table", {}, ...rows)];
+  return [
+    html("h2", {}, "Rib fractures"),
+    html("p", { class: "headline" }, headlines.fractures),
+    html("table", {}, ...rows),
+  ];
 }
 
 /** @param {Reading} reading @param {string} units */
@@ -86,6 +106,7 @@ function vertebrae({ headlines, bodies, lordosis }, units) {
   return [
     ...section("Vertebrae", [`${capital(headlines.vertebrae)}.`, ...lordosis]),
     rows.length > 0 && html("table", {}, html("tr", {}, html("th", {}, `Height, ${units}`), ...titles), ...rows),
-    bodies.some((body) => body.borderline) && html("p", { class: "faint" }, "≈ within measuring error of another grade"),
+    bodies.some((body) => body.borderline) &&
+      html("p", { class: "faint" }, "≈ within measuring error of another grade"),
   ];
 }

@@ -16,12 +16,22 @@ const CLEAR_MM = 8; // from the middle of a break to its arrow's tip
  * @param {{isBehind?: boolean, size?: number}} [options]
  */
 export function arrow(view, index, flat, from, { isBehind = false, size = 1 } = {}) {
-  const { state } = view, mark = state.reading.marks[index], isChosen = state.isChosen("mark", index);
+  const { state } = view,
+    mark = state.reading.marks[index],
+    isChosen = state.isChosen("mark", index);
   if (mark.verdict === "rejected" && !isChosen) return [];
-  const tip = view.toScreen(flat), clear = clamp(CLEAR_MM * view.scale, 6, 60), scale = size * (isChosen ? 1 : 0.7);
-  const fits = (/** @type {Point} */ side) => plus(tip, side, clear + ARROW_PX * scale).every((at, axis) => at > 0 && at < view.size[axis]);
+  const tip = view.toScreen(flat),
+    clear = clamp(CLEAR_MM * view.scale, 6, 60),
+    scale = size * (isChosen ? 1 : 0.7);
+  const fits = (/** @type {Point} */ side) =>
+    plus(tip, side, clear + ARROW_PX * scale).every((at, axis) => at > 0 && at < view.size[axis]);
   const [x, y] = unit(from);
-  const [across, down] = [[x, y], [-y, x], [y, -x], [-x, -y]].find(fits) ?? [x, y];
+  const [across, down] = [
+    [x, y],
+    [-y, x],
+    [y, -x],
+    [-x, -y],
+  ].find(fits) ?? [x, y];
   const turn = (Math.atan2(down, across) * 180) / Math.PI;
   const element = svg("path", {
     d: ARROW,
@@ -32,7 +42,9 @@ export function arrow(view, index, flat, from, { isBehind = false, size = 1 } = 
   if (isChosen && state.draft && view.patches().length) {
     onDrag(element, (start, now) => {
       const [before, after] = [flat, plus(flat, minus(now, start))].map((one) => view.pointAt(one));
-      return before && after && { op: "move_box", mark: index, to: state.inside(plus(mark.center, minus(after, before))) };
+      return (
+        before && after && { op: "move_box", mark: index, to: state.inside(plus(mark.center, minus(after, before))) }
+      );
     });
   }
   return [element];
@@ -41,7 +53,8 @@ export function arrow(view, index, flat, from, { isBehind = false, size = 1 } = 
 /** Four ticks about the chosen place, unless an arrow is there. @type {(view: View, flat: Point) => Element[]} */
 export function cursor(view, flat) {
   const { chosen, cursor: place, unchosen, reading } = view.state;
-  if (place === unchosen || (chosen?.kind === "mark" && distance(reading.marks[chosen.index].center, place) < 0.1)) return [];
+  if (place === unchosen || (chosen?.kind === "mark" && distance(reading.marks[chosen.index].center, place) < 0.1))
+    return [];
   const d = "M-13 0 h6 M13 0 h-6 M0 -13 v6 M0 13 v-6";
   return [svg("path", { class: "guide cursor", d, transform: `translate(${view.toScreen(flat)})` })];
 }

@@ -22,7 +22,8 @@ export const choosing = ({ kind, index }) => ({ "data-choice": `${kind} ${index}
 
 /** @type {(target: EventTarget | null) => Choice | undefined} */
 export function choiceAt(target) {
-  const [kind, index] = /** @type {Element} */ (target).closest("[data-choice]")?.getAttribute("data-choice")?.split(" ") ?? [];
+  const [kind, index] =
+    /** @type {Element} */ (target).closest("[data-choice]")?.getAttribute("data-choice")?.split(" ") ?? [];
   return kind ? /** @type {Choice} */ ({ kind, index: Number(index) }) : undefined;
 }
 
@@ -39,12 +40,16 @@ export function listen(view) {
 
   element.addEventListener("pointerdown", (/** @type {PointerEvent} */ press) => {
     if (onButton(press)) return;
-    const start = pixelOf(press), flat = view.fromScreen(start), choice = choiceAt(press.target);
+    const start = pixelOf(press),
+      flat = view.fromScreen(start),
+      choice = choiceAt(press.target);
     const dragged = press.button === 0 && !press.shiftKey && draggable.get(/** @type {Element} */ (press.target));
-    let last = start, hasMoved = false;
+    let last = start,
+      hasMoved = false;
     element.setPointerCapture(press.pointerId);
     element.onpointermove = (/** @type {PointerEvent} */ event) => {
-      const now = pixelOf(event), [right, down] = minus(now, last);
+      const now = pixelOf(event),
+        [right, down] = minus(now, last);
       if (!(hasMoved ||= distance(now, start) >= (dragged ? 1 : CLICK_PX))) return;
       last = now;
       if (dragged) {

@@ -29,7 +29,9 @@ export class Raycaster {
 
   /** @param {Point} forward @param {Point} light Towards the lamp. @param {number} radius Of what is in view. */
   aim(forward, light, radius) {
-    const [inScan, inCells] = [this.scan, this.skeleton].map(({ toIndex }) => minus(mapped(toIndex, forward), mapped(toIndex, [0, 0, 0])));
+    const [inScan, inCells] = [this.scan, this.skeleton].map(({ toIndex }) =>
+      minus(mapped(toIndex, forward), mapped(toIndex, [0, 0, 0])),
+    );
     Object.assign(this, { forward, light, radius, inScan, inCells });
   }
 
@@ -39,10 +41,22 @@ export class Raycaster {
    */
   row(first, across, step, rgba) {
     const [[i, j, k], [a, b, c]] = [this.scan, this.skeleton].map(({ toIndex }) => mapped(toIndex, first));
-    const [[i2, j2, k2], [a2, b2, c2]] = [this.scan, this.skeleton].map(({ toIndex }) => mapped(toIndex, plus(first, across)));
+    const [[i2, j2, k2], [a2, b2, c2]] = [this.scan, this.skeleton].map(({ toIndex }) =>
+      mapped(toIndex, plus(first, across)),
+    );
     let depth = NaN;
     for (let n = 0; n < rgba.length / 4; n++) {
-      depth = this.ray(i + n * (i2 - i), j + n * (j2 - j), k + n * (k2 - k), a + n * (a2 - a), b + n * (b2 - b), c + n * (c2 - c), step, rgba, 4 * n);
+      depth = this.ray(
+        i + n * (i2 - i),
+        j + n * (j2 - j),
+        k + n * (k2 - k),
+        a + n * (a2 - a),
+        b + n * (b2 - b),
+        c + n * (c2 - c),
+        step,
+        rgba,
+        4 * n,
+      );
     }
     return depth;
   }
@@ -60,19 +74,41 @@ export class Raycaster {
    * @param {number} step @param {Uint8ClampedArray} rgba @param {number} at
    */
   ray(i, j, k, a, b, c, step, rgba, at) {
-    const { scan, skeleton, clear, dense, inScan, inCells } = this, { codes, values, columns, rows, slices } = skeleton;
-    const di = inScan[0], dj = inScan[1], dk = inScan[2], da = inCells[0] || 1e-9, db = inCells[1] || 1e-9, dc = inCells[2] || 1e-9;
-    const start = Math.max((da > 0 ? -a : columns - 1 - a) / da, (db > 0 ? -b : rows - 1 - b) / db, (dc > 0 ? -c : slices - 1 - c) / dc);
-    const end = Math.min((da < 0 ? -a : columns - 1 - a) / da, (db < 0 ? -b : rows - 1 - b) / db, (dc < 0 ? -c : slices - 1 - c) / dc);
-    let red = 0, green = 0, blue = 0, opacity = 0, depth = NaN;
+    const { scan, skeleton, clear, dense, inScan, inCells } = this,
+      { codes, values, columns, rows, slices } = skeleton;
+    const di = inScan[0],
+      dj = inScan[1],
+      dk = inScan[2],
+      da = inCells[0] || 1e-9,
+      db = inCells[1] || 1e-9,
+      dc = inCells[2] || 1e-9;
+    const start = Math.max(
+      (da > 0 ? -a : columns - 1 - a) / da,
+      (db > 0 ? -b : rows - 1 - b) / db,
+      (dc > 0 ? -c : slices - 1 - c) / dc,
+    );
+    const end = Math.min(
+      (da < 0 ? -a : columns - 1 - a) / da,
+      (db < 0 ? -b : rows - 1 - b) / db,
+      (dc < 0 ? -c : slices - 1 - c) / dc,
+    );
+    let red = 0,
+      green = 0,
+      blue = 0,
+      opacity = 0,
+      depth = NaN;
     for (let t = start; t < end && opacity < OPAQUE; t += step) {
-      const cellA = a + t * da, cellB = b + t * db, cellC = c + t * dc;
+      const cellA = a + t * da,
+        cellB = b + t * db,
+        cellC = c + t * dc;
       const away = values[codes[(((cellC + 0.5) | 0) * rows + ((cellB + 0.5) | 0)) * columns + ((cellA + 0.5) | 0)]];
       if (away > GONE_MM + CELL_SLACK_MM / 2) {
         t += Math.max(away - GONE_MM - CELL_SLACK_MM, 0.5);
         continue;
       }
-      const x = i + t * di, y = j + t * dj, z = k + t * dk;
+      const x = i + t * di,
+        y = j + t * dj,
+        z = k + t * dk;
       if (!scan.holds(x, y, z)) continue;
       const hu = scan.linear(x, y, z);
       if (hu <= clear) continue;
@@ -95,17 +131,23 @@ export class Raycaster {
 
   /** @param {number} i @param {number} j @param {number} k */
   shade(i, j, k) {
-    const { scan, reach, light } = this, { toIndex } = scan, ri = reach[0], rj = reach[1], rk = reach[2];
+    const { scan, reach, light } = this,
+      { toIndex } = scan,
+      ri = reach[0],
+      rj = reach[1],
+      rk = reach[2];
     const gi = (scan.linear(i - ri, j, k) - scan.linear(i + ri, j, k)) / ri;
     const gj = (scan.linear(i, j - rj, k) - scan.linear(i, j + rj, k)) / rj;
     const gk = (scan.linear(i, j, k - rk) - scan.linear(i, j, k + rk)) / rk;
-    let facing = 0, square = 1e-6;
+    let facing = 0,
+      square = 1e-6;
     for (let axis = 0; axis < 3; axis++) {
       const part = gi * toIndex[0][axis] + gj * toIndex[1][axis] + gk * toIndex[2][axis];
       facing += part * light[axis];
       square += part * part;
     }
-    const cosine = Math.abs(facing) / Math.sqrt(square), gloss = cosine * cosine * cosine * cosine;
+    const cosine = Math.abs(facing) / Math.sqrt(square),
+      gloss = cosine * cosine * cosine * cosine;
     return 0.24 + 0.64 * cosine + 0.14 * gloss * gloss * gloss;
   }
 }

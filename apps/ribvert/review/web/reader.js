@@ -20,7 +20,8 @@ import { unpackScan, unpackSkeleton } from "ribvert/volume.js";
 const STUB_MM = 150; // where no rib's course is longer, the scan is one of the spine
 
 async function start() {
-  const embedded = JSON.parse(byId("embedded").textContent), image = embedded?.name ?? new URLSearchParams(location.search).get("image") ?? "";
+  const embedded = JSON.parse(byId("embedded").textContent),
+    image = embedded?.name ?? new URLSearchParams(location.search).get("image") ?? "";
   byId("embedded").remove();
   document.title = `${image} · ribvert`;
   document.body.classList.toggle("is-served", !embedded);
@@ -28,7 +29,10 @@ async function start() {
   /** @type {Opened & {voxels: PackedVoxels}} */
   const { voxels, ...opened } = embedded ?? (await ask("POST", "review/open", { image }));
   showValidation(opened);
-  const [volume, skeleton] = await Promise.all([unpackScan(voxels), voxels.skeleton && unpackSkeleton(voxels.skeleton)]);
+  const [volume, skeleton] = await Promise.all([
+    unpackScan(voxels),
+    voxels.skeleton && unpackSkeleton(voxels.skeleton),
+  ]);
   const state = new State(opened, volume, Object.values(voxels.windows)[0]);
   const views = viewsOf(state, skeleton && voxels.skeleton && new Raycaster(volume, skeleton, voxels.skeleton));
   showLists(state);
@@ -58,12 +62,17 @@ function viewsOf(state, raycaster) {
 
 /** @param {State} state @param {View[]} views @param {PackedVoxels} voxels */
 function showToolbar(state, views, { windows, qualities: [near, far], isCt, isReduced, skeleton }) {
-  const presets = Object.entries(windows).map(([name, window]) => ({ window, button: html("button", { click: () => state.update({ window }) }, name) }));
+  const presets = Object.entries(windows).map(([name, window]) => ({
+    window,
+    button: html("button", { click: () => state.update({ window }) }, name),
+  }));
   fill(byId("presets"), ...presets.map(({ button }) => button));
   byId("turning").hidden = !state.courses.length;
   byId("angle").addEventListener("input", () => state.update({ angle: byId("angle").valueAsNumber }));
   byId("angle").addEventListener("pointerup", () => byId("angle").blur());
-  byId("toggle-marks").addEventListener("click", () => byId("toggle-marks").setAttribute("aria-pressed", !document.body.classList.toggle("no-marks")));
+  byId("toggle-marks").addEventListener("click", () =>
+    byId("toggle-marks").setAttribute("aria-pressed", !document.body.classList.toggle("no-marks")),
+  );
   byId("reset").addEventListener("click", () => {
     views.forEach((view) => view.reset());
     state.update({ angle: 0, window: presets[0].window });

@@ -40,9 +40,11 @@ export class State extends EventTarget {
 
   /** At the first finding, or with none at a middle rib or vertebra. */
   begin() {
-    const { marks, bodies } = this.reading, { courses } = this;
+    const { marks, bodies } = this.reading,
+      { courses } = this;
     if (marks.length || bodies.some((body) => body.grade)) return this.step(1);
-    const rib = least(courses, (course) => -course.length), own = courses[rib]?.own;
+    const rib = least(courses, (course) => -course.length),
+      own = courses[rib]?.own;
     const cursor = own?.[own.length >> 1] ?? (bodies.length ? middleOf(bodies[bodies.length >> 1]) : this.cursor);
     this.update({ rib: Math.max(rib, 0), cursor, unchosen: cursor });
   }
@@ -51,7 +53,12 @@ export class State extends EventTarget {
   reopen(opened) {
     const { chosen, cursor } = this;
     const [{ marks }, place] = [opened.reading, chosen?.kind === "mark" && this.reading.marks[chosen.index].center];
-    Object.assign(this, { opened, reading: opened.reading, courses: opened.courses.map((data) => new Course(data)), rib: 0 });
+    Object.assign(this, {
+      opened,
+      reading: opened.reading,
+      courses: opened.courses.map((data) => new Course(data)),
+      rib: 0,
+    });
     const index = place ? marks.findIndex((mark) => distance(mark.center, place) < 1) : -1;
     this.moveTo(cursor);
     if (index >= 0) this.choose({ kind: "mark", index });
@@ -71,7 +78,9 @@ export class State extends EventTarget {
     const shown = [...bodies.keys()].filter((index) => bodies[index].grade);
     return [
       ...markOrder.map((index) => /** @type {Choice} */ ({ kind: "mark", index })),
-      ...(shown.length || markOrder.length ? shown : [...bodies.keys()]).map((index) => /** @type {Choice} */ ({ kind: "body", index })),
+      ...(shown.length || markOrder.length ? shown : [...bodies.keys()]).map(
+        (index) => /** @type {Choice} */ ({ kind: "body", index }),
+      ),
     ];
   }
 
@@ -84,7 +93,8 @@ export class State extends EventTarget {
   step(by) {
     const { findings } = this;
     const at = findings.findIndex(({ kind, index }) => this.isChosen(kind, index));
-    if (findings.length) this.choose(findings[at < 0 && by < 0 ? findings.length - 1 : (at + by + findings.length) % findings.length]);
+    if (findings.length)
+      this.choose(findings[at < 0 && by < 0 ? findings.length - 1 : (at + by + findings.length) % findings.length]);
   }
 
   /** Every view moves to it. @param {Choice} chosen */
@@ -108,7 +118,9 @@ export class State extends EventTarget {
     const cursor = this.inside(point);
     const { bodies } = this.reading;
     const body = least(bodies, (one) => distance(middleOf(one), cursor));
-    const inBody = body >= 0 && distance(middleOf(bodies[body]), cursor) < 0.6 * distance(bodies[body].landmarks[0], bodies[body].landmarks[2]);
+    const inBody =
+      body >= 0 &&
+      distance(middleOf(bodies[body]), cursor) < 0.6 * distance(bodies[body].landmarks[0], bodies[body].landmarks[2]);
     const index = rib ?? (inBody ? undefined : this.ribNear(cursor, ON_RIB_MM));
     if (index !== undefined) this.update({ cursor, rib: index, chosen: { kind: "rib", index } });
     else this.update({ cursor, chosen: inBody ? { kind: "body", index: body } : null });
@@ -118,7 +130,12 @@ export class State extends EventTarget {
   inside(point) {
     const { volume } = this;
     const [i, j, k] = mapped(volume.toIndex, point);
-    return volume.holds(i, j, k) ? point : mapped(volume.toLps, [i, j, k].map((at, axis) => clamp(at, 0, volume.shape[axis] - 1)));
+    return volume.holds(i, j, k)
+      ? point
+      : mapped(
+          volume.toLps,
+          [i, j, k].map((at, axis) => clamp(at, 0, volume.shape[axis] - 1)),
+        );
   }
 
   /** @param {Point} point @param {number} reach */

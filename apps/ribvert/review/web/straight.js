@@ -2,7 +2,7 @@
 
 import { arrow, cursor, line, ribNumber, text } from "ribvert/marks.js";
 import { clamp, dot, minus, plus, scaled } from "ribvert/vector.js";
-import { View, edgesOf } from "ribvert/view.js";
+import { View } from "ribvert/view.js";
 
 /** @typedef {import("ribvert/state.js").State} State */
 
@@ -33,7 +33,8 @@ class Strip {
 
   /** @param {Point} point */
   place(point) {
-    const { along } = this.course.locate(point), { centre, across } = this.course.cut(along, this.angle);
+    const { along } = this.course.locate(point),
+      { centre, across } = this.course.cut(along, this.angle);
     return plus(this.root, [this.sign * along, clamp(-dot(minus(point, centre), across), -ROW_MM / 2, ROW_MM / 2)]);
   }
 }
@@ -67,7 +68,8 @@ class StripsView extends View {
 
   /** @param {Point} from @param {number} size */
   arrows(from, size) {
-    const { reading, courses, rib, cursor: chosen } = this.state, strips = this.patches();
+    const { reading, courses, rib, cursor: chosen } = this.state,
+      strips = this.patches();
     const arrows = reading.marks.flatMap((mark, index) => {
       const strip = strips.find((one) => one.index === mark.rib);
       return strip ? arrow(this, index, strip.place(mark.center), [strip.sign * from[0], from[1]], { size }) : [];
@@ -87,19 +89,23 @@ export class StraightView extends StripsView {
   }
 
   words() {
-    const { reading, rib, angle } = this.state, { title, side } = reading.ribs[rib];
+    const { reading, rib, angle } = this.state,
+      { title, side } = reading.ribs[rib];
     const ends = side === "left" ? ["Post.", "Ant."] : ["Ant.", "Post."];
     return { title: `Straightened CPR, ${angle}°`, note: title, side: side[0].toUpperCase(), edges: ends };
   }
 
   extent() {
-    const [left, top, right, bottom] = super.extent(), spare = 0.06 * (right - left);
+    const [left, top, right, bottom] = super.extent(),
+      spare = 0.06 * (right - left);
     return [left - spare, top, right + spare, bottom];
   }
 
   marks() {
     const [u] = this.place(this.state.cursor);
-    const ticks = [-1, 1].map((end) => line(this.toScreen([u, 0.4 * end * WIDE_MM]), this.toScreen([u, 0.5 * end * WIDE_MM]), "guide"));
+    const ticks = [-1, 1].map((end) =>
+      line(this.toScreen([u, 0.4 * end * WIDE_MM]), this.toScreen([u, 0.5 * end * WIDE_MM]), "guide"),
+    );
     return [...ticks, ...this.arrows([0.7, -1], 1)];
   }
 }
@@ -154,7 +160,10 @@ export class UnfoldedView extends StripsView {
         const index = own.find((one) => (ribs[one].side === "left" ? 1 : -1) === sign);
         const at = (/** @type {number} */ u) => this.toScreen([sign * u, row * ROW_MM]);
         if (index !== undefined) return [ribNumber(this, index, at(GUTTER_MM / 2))];
-        const absent = [text(at(GUTTER_MM / 2), String(place), { class: "absent" }), text(at(GUTTER_MM + 4), "not in view or not found", { class: `absent ${sign > 0 ? "start" : "end"}` })];
+        const absent = [
+          text(at(GUTTER_MM / 2), String(place), { class: "absent" }),
+          text(at(GUTTER_MM + 4), "not in view or not found", { class: `absent ${sign > 0 ? "start" : "end"}` }),
+        ];
         return Number.isInteger(place) ? absent : [];
       }),
     );
@@ -170,8 +179,10 @@ export class SectionView extends View {
 
   /** As in a coronal slice, the patient's left is to the right. */
   get frame() {
-    const { courses, rib, reading, cursor: chosen } = this.state, course = courses[rib];
-    const along = course.locate(chosen).along, { centre, outward, up } = course.frame(along);
+    const { courses, rib, reading, cursor: chosen } = this.state,
+      course = courses[rib];
+    const along = course.locate(chosen).along,
+      { centre, outward, up } = course.frame(along);
     return { along, centre, right: scaled(outward, reading.ribs[rib].side === "left" ? 1 : -1), down: scaled(up, -1) };
   }
 
@@ -197,18 +208,24 @@ export class SectionView extends View {
 
   /** @param {number} notches */
   scroll(notches) {
-    const { state } = this, course = state.courses[state.rib];
+    const { state } = this,
+      course = state.courses[state.rib];
     state.update({ cursor: state.inside(course.frame(clamp(this.frame.along + notches, 0, course.length)).centre) });
   }
 
   words() {
     const { side } = this.state.reading.ribs[this.state.rib];
-    return { title: "Cross-section", side: side[0].toUpperCase(), edges: side === "left" ? ["In", "Out"] : ["Out", "In"] };
+    return {
+      title: "Cross-section",
+      side: side[0].toUpperCase(),
+      edges: side === "left" ? ["In", "Out"] : ["Out", "In"],
+    };
   }
 
   /** Two ticks show where the straightened view cuts. */
   marks() {
-    const { courses, rib, angle } = this.state, { centre, across } = courses[rib].cut(this.frame.along, angle);
+    const { courses, rib, angle } = this.state,
+      { centre, across } = courses[rib].cut(this.frame.along, angle);
     const at = (/** @type {number} */ mm) => this.toScreen(this.place(plus(centre, across, mm)));
     return [-1, 1].map((end) => line(at(13 * end), at(17 * end), "guide"));
   }

@@ -26,17 +26,39 @@ function card(task, { serving, history }, job) {
   return html(
     "article",
     { "data-task": task },
-    html("div", { class: "row" }, html("h3", {}, capital(task)), html("button", { click: press }, isActive ? "Stop all" : "Train")),
+    html(
+      "div",
+      { class: "row" },
+      html("h3", {}, capital(task)),
+      html("button", { click: press }, isActive ? "Stop all" : "Train"),
+    ),
     html("p", {}, "Serving ", html("b", {}, serving)),
-    job && html("p", { class: job.status === "ERROR" ? "error" : "submitted" }, job.status === "SUBMITTED" ? "Queued" : job.details.at(-1)),
+    job &&
+      html(
+        "p",
+        { class: job.status === "ERROR" ? "error" : "submitted" },
+        job.status === "SUBMITTED" ? "Queued" : job.details.at(-1),
+      ),
     history.length ? html("ul", {}, ...history.map(entry).reverse()) : html("p", { class: "faint" }, "No rounds yet."),
   );
 }
 
 /** @param {WeightsHistory["history"][0]} round */
 function entry({ at, serve, by, name, promoted, reason, training }) {
-  const when = html("span", { class: "faint" }, `${new Date(at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })} `);
-  if (serve !== undefined) return html("li", {}, when, `${by} went back to ${serve ? `version ${serve}` : "the shipped weights"}.`);
+  const when = html(
+    "span",
+    { class: "faint" },
+    `${new Date(at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })} `,
+  );
+  if (serve !== undefined)
+    return html("li", {}, when, `${by} went back to ${serve ? `version ${serve}` : "the shipped weights"}.`);
   const outcome = html("span", { class: promoted ? "approved" : "held" }, promoted ? "promoted" : "not promoted");
-  return html("li", {}, when, `${name}, from ${training?.length} scans: `, outcome, html("p", { class: "faint" }, reason));
+  return html(
+    "li",
+    {},
+    when,
+    `${name}, from ${training?.length} scans: `,
+    outcome,
+    html("p", { class: "faint" }, reason),
+  );
 }

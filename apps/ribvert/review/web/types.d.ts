@@ -122,7 +122,15 @@ interface ListedScan {
 
 interface WeightsHistory {
   serving: string;
-  history: { at: string; serve?: number; by?: string; name?: string; promoted?: boolean; reason?: string; training?: unknown[] }[];
+  history: {
+    at: string;
+    serve?: number;
+    by?: string;
+    name?: string;
+    promoted?: boolean;
+    reason?: string;
+    training?: unknown[];
+  }[];
 }
 
 interface Job {

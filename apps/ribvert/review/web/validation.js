@@ -4,7 +4,11 @@ import { byId, capital, fill, html } from "ribvert/dom.js";
 
 /** @param {Provenance} provenance */
 export function showValidation({ disclaimer, validation }) {
-  fill(byId("caveats"), html("b", {}, disclaimer), ...validation.map((one) => ` ${capital(one.task)}: ${one.headline}`));
+  fill(
+    byId("caveats"),
+    html("b", {}, disclaimer),
+    ...validation.map((one) => ` ${capital(one.task)}: ${one.headline}`),
+  );
   fill(
     byId("validation"),
     html("p", { tabindex: -1, autofocus: true }, `${disclaimer} The following is from the model cards.`),

@@ -29,7 +29,11 @@ export const unit = (a) => scaled(a, 1 / (Math.hypot(...a) || 1));
 export const between = (a, b, share) => a.map((value, axis) => value + (b[axis] - value) * share);
 
 /** @type {(points: Point[]) => Point} */
-export const mean = (points) => scaled(points.reduce((a, b) => plus(a, b)), 1 / points.length);
+export const mean = (points) =>
+  scaled(
+    points.reduce((a, b) => plus(a, b)),
+    1 / points.length,
+  );
 
 /** By a matrix of three rows, whose fourth column is a shift. @type {(rows: number[][], point: Point) => Point} */
 export const mapped = (rows, [x, y, z]) => rows.map((row) => row[0] * x + row[1] * y + row[2] * z + row[3]);

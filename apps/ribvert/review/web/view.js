@@ -8,7 +8,11 @@ import { clamp, mapped, minus, plus } from "ribvert/vector.js";
 /** @typedef {{left: number, top: number, pitch: number, columns: number, rows: number}} Raster Its corner is in u and v. */
 
 const MESH_MM = 3; // between the points at which a curved patch is placed exactly
-const LETTERS = [["R", "L"], ["A", "P"], ["F", "H"]];
+const LETTERS = [
+  ["R", "L"],
+  ["A", "P"],
+  ["F", "H"],
+];
 const CLEAR = 0.45; // of a direction, to earn its letter
 
 /** The letters for both ends of a direction. @type {(direction: Point) => string[]} */
@@ -43,7 +47,13 @@ export class View {
       html("button", { title: "Zoom in", click: () => this.zoomBy(1.5) }, "+"),
       html("button", { title: "Enlarge this view, or go back", click: () => this.enlarge() }, "⤢"),
     ];
-    const parts = [this.canvas, this.overlay, ...this.captions, ...this.edges, html("div", { class: "buttons" }, ...buttons)];
+    const parts = [
+      this.canvas,
+      this.overlay,
+      ...this.captions,
+      ...this.edges,
+      html("div", { class: "buttons" }, ...buttons),
+    ];
     this.element = html("div", { id, class: "view" }, ...parts);
     this.element.style.gridArea = id;
     listen(this);
@@ -91,7 +101,10 @@ export class View {
   /** With the main button. @param {number} right @param {number} down In screen pixels. */
   drag(right, down) {
     const [black, white] = this.state.window;
-    const width = Math.max((white - black) * Math.exp(right / 200), this.state.volume.values[128] - this.state.volume.values[127]);
+    const width = Math.max(
+      (white - black) * Math.exp(right / 200),
+      this.state.volume.values[128] - this.state.volume.values[127],
+    );
     const level = (black + white) / 2 + (down * width) / 400;
     this.state.update({ window: [level - width / 2, level + width / 2] });
   }
@@ -104,7 +117,9 @@ export class View {
 
   /** The place in the patient. @param {Point} flat @returns {Point | undefined} */
   pointAt([u, v]) {
-    return this.patches().find(({ box }) => u >= box[0] && v >= box[1] && u <= box[2] && v <= box[3])?.at(u, v);
+    return this.patches()
+      .find(({ box }) => u >= box[0] && v >= box[1] && u <= box[2] && v <= box[3])
+      ?.at(u, v);
   }
 
   // Between the picture and the screen.
@@ -130,7 +145,10 @@ export class View {
   /** A zoomed picture centres on the chosen place. */
   reveal() {
     const [left, top, right, bottom] = this.extent();
-    this.pan = this.zoom > 1 ? minus(this.place(this.state.cursor).slice(0, 2), [(left + right) / 2, (top + bottom) / 2]) : [0, 0];
+    this.pan =
+      this.zoom > 1
+        ? minus(this.place(this.state.cursor).slice(0, 2), [(left + right) / 2, (top + bottom) / 2])
+        : [0, 0];
   }
 
   reset() {
@@ -163,7 +181,11 @@ export class View {
   /** It pauses often, so that a fine picture can be given up half-way. @param {boolean} isFine @returns {Generator<void>} */
   *paint(isFine) {
     const { volume } = this.state;
-    const raster = this.raster(isFine ? Math.max(1 / (this.scale * devicePixelRatio), volume.finest / 3) : Math.max(1.6 / this.scale, volume.finest / 1.2));
+    const raster = this.raster(
+      isFine
+        ? Math.max(1 / (this.scale * devicePixelRatio), volume.finest / 3)
+        : Math.max(1.6 / this.scale, volume.finest / 1.2),
+    );
     const samples = new Float32Array(raster.columns * raster.rows).fill(NaN);
     for (const patch of this.patches()) yield* sample(volume, patch, raster, samples, isFine);
     this.samples = samples;
@@ -181,7 +203,10 @@ export class View {
   /** @param {Raster} raster @param {boolean} isFine */
   resize({ pitch, columns, rows }, isFine) {
     Object.assign(this.canvas, { width: columns, height: rows });
-    Object.assign(this.canvas.style, { width: `${columns * pitch * this.scale}px`, height: `${rows * pitch * this.scale}px` });
+    Object.assign(this.canvas.style, {
+      width: `${columns * pitch * this.scale}px`,
+      height: `${rows * pitch * this.scale}px`,
+    });
     this.painted.isFine = isFine;
   }
 
@@ -190,7 +215,8 @@ export class View {
     const [black, white] = (this.painted.window = this.state.window);
     if (!samples) return;
     const image = new ImageData(canvas.width, canvas.height);
-    const { data } = image, gain = 255 / (white - black);
+    const { data } = image,
+      gain = 255 / (white - black);
     for (let at = 0; at < samples.length; at++) {
       data[4 * at] = data[4 * at + 1] = data[4 * at + 2] = (samples[at] - black) * gain;
       data[4 * at + 3] = 255;
@@ -216,7 +242,15 @@ function* sample(volume, { box, at }, { left, top, pitch, columns, rows }, sampl
   for (let row = highest, upper = nodes(row); row < lowest; row += step) {
     const lower = nodes(row + step);
     for (let down = 0; down < Math.min(step, lowest - row); down++) {
-      sampleRow(volume, upper, lower, down / step, step, samples.subarray((row + down) * columns + first, (row + down) * columns + last), isFine);
+      sampleRow(
+        volume,
+        upper,
+        lower,
+        down / step,
+        step,
+        samples.subarray((row + down) * columns + first, (row + down) * columns + last),
+        isFine,
+      );
     }
     upper = lower;
     yield;
@@ -230,9 +264,16 @@ function* sample(volume, { box, at }, { left, top, pitch, columns, rows }, sampl
 function sampleRow(volume, upper, lower, share, step, row, isFine) {
   const keep = 1 - share;
   for (let node = 0, column = 0; column < row.length; node++) {
-    const a = upper[node], b = lower[node], c = upper[node + 1], d = lower[node + 1];
-    let i = a[0] * keep + b[0] * share, j = a[1] * keep + b[1] * share, k = a[2] * keep + b[2] * share;
-    const di = (c[0] * keep + d[0] * share - i) / step, dj = (c[1] * keep + d[1] * share - j) / step, dk = (c[2] * keep + d[2] * share - k) / step;
+    const a = upper[node],
+      b = lower[node],
+      c = upper[node + 1],
+      d = lower[node + 1];
+    let i = a[0] * keep + b[0] * share,
+      j = a[1] * keep + b[1] * share,
+      k = a[2] * keep + b[2] * share;
+    const di = (c[0] * keep + d[0] * share - i) / step,
+      dj = (c[1] * keep + d[1] * share - j) / step,
+      dk = (c[2] * keep + d[2] * share - k) / step;
     for (const end = Math.min(column + step, row.length); column < end; column++, i += di, j += dj, k += dk) {
       if (volume.holds(i, j, k)) row[column] = isFine ? volume.cubic(i, j, k) : volume.linear(i, j, k);
     }

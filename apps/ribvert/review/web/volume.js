@@ -12,19 +12,26 @@ export class Volume {
     this.toIndex = toIndex;
     this.codes = codes;
     this.values = Float32Array.from(values);
-    [this.columns, this.rows, this.slices] = shape;
+    this.columns = shape[0];
+    this.rows = shape[1];
+    this.slices = shape[2];
     this.isPicture = this.slices === 1;
     /** One step along each index. */
     this.axes = [0, 1, 2].map((axis) => toLps.map((row) => row[axis]));
     this.finest = Math.min(...this.axes.slice(0, this.isPicture ? 2 : 3).map((axis) => Math.hypot(...axis)));
     this.corners = [0, 1, 2, 3, 4, 5, 6, 7].map((bits) =>
-      mapped(toLps, shape.map((size, axis) => ((bits >> axis) & 1) * size - 0.5)),
+      mapped(
+        toLps,
+        shape.map((size, axis) => ((bits >> axis) & 1) * size - 0.5),
+      ),
     );
   }
 
   /** @param {number} i @param {number} j @param {number} k */
   holds(i, j, k) {
-    return i >= -0.5 && j >= -0.5 && k >= -0.5 && i <= this.columns - 0.5 && j <= this.rows - 0.5 && k <= this.slices - 0.5;
+    return (
+      i >= -0.5 && j >= -0.5 && k >= -0.5 && i <= this.columns - 0.5 && j <= this.rows - 0.5 && k <= this.slices - 0.5
+    );
   }
 
   /** Beyond the volume, its edge continues. @param {number} i @param {number} j @param {number} k */
@@ -33,9 +40,14 @@ export class Volume {
     i = i < 0 ? 0 : i > columns - 1 ? columns - 1 : i;
     j = j < 0 ? 0 : j > rows - 1 ? rows - 1 : j;
     k = k < 0 ? 0 : k > slices - 1 ? slices - 1 : k;
-    const column = i | 0, row = j | 0, slice = k | 0;
-    const x = i - column, y = j - row, z = k - slice;
-    const across = x > 0 ? 1 : 0, down = y > 0 ? columns : 0;
+    const column = i | 0,
+      row = j | 0,
+      slice = k | 0;
+    const x = i - column,
+      y = j - row,
+      z = k - slice;
+    const across = x > 0 ? 1 : 0,
+      down = y > 0 ? columns : 0;
     let at = (slice * rows + row) * columns + column;
     let sum = 0;
     for (let plane = 0; plane < (z > 0 ? 2 : 1); plane++, at += rows * columns) {
@@ -61,8 +73,10 @@ export class Volume {
       for (let row = 4; row < 8; row++) {
         const at = OFFSETS[slice] + OFFSETS[row];
         const line =
-          WEIGHTS[0] * values[codes[at + OFFSETS[0]]] + WEIGHTS[1] * values[codes[at + OFFSETS[1]]] +
-          WEIGHTS[2] * values[codes[at + OFFSETS[2]]] + WEIGHTS[3] * values[codes[at + OFFSETS[3]]];
+          WEIGHTS[0] * values[codes[at + OFFSETS[0]]] +
+          WEIGHTS[1] * values[codes[at + OFFSETS[1]]] +
+          WEIGHTS[2] * values[codes[at + OFFSETS[2]]] +
+          WEIGHTS[3] * values[codes[at + OFFSETS[3]]];
         sum += line * WEIGHTS[slice] * WEIGHTS[row];
       }
     }
@@ -75,7 +89,8 @@ const OFFSETS = new Int32Array(12);
 
 /** Fills four of `WEIGHTS` and `OFFSETS`. @type {(first: number, index: number, size: number, stride: number) => void} */
 function taps(first, index, size, stride) {
-  const whole = Math.floor(index), t = index - whole;
+  const whole = Math.floor(index),
+    t = index - whole;
   WEIGHTS[first] = ((-0.5 * t + 1) * t - 0.5) * t;
   WEIGHTS[first + 1] = (1.5 * t - 2.5) * t * t + 1;
   WEIGHTS[first + 2] = ((-1.5 * t + 2) * t + 0.5) * t;
@@ -93,8 +108,17 @@ export async function unpackScan(packed) {
   for (const [index, slab] of packed.slabs.entries()) {
     const sheets = await next;
     if (index + 1 < packed.slabs.length) next = decode(packed.slabs[index + 1]);
-    const part = codes.subarray(index * packed.thickness * rows * columns, (index + 1) * packed.thickness * rows * columns);
-    placeBlocks(part, columns, rows, bytes(slab.isNear), sheets.map((sheet) => sheet && pixels(sheet)));
+    const part = codes.subarray(
+      index * packed.thickness * rows * columns,
+      (index + 1) * packed.thickness * rows * columns,
+    );
+    placeBlocks(
+      part,
+      columns,
+      rows,
+      bytes(slab.isNear),
+      sheets.map((sheet) => sheet && pixels(sheet)),
+    );
   }
   return new Volume(packed, codes, packed.values);
 }
@@ -103,7 +127,11 @@ export async function unpackScan(packed) {
 export async function unpackSkeleton(packed) {
   const { data } = pixels(await decoded(packed.picture));
   const codes = new Uint8Array(data.length / 4).map((_, at) => data[4 * at]);
-  return new Volume(packed, codes, Array.from({ length: 256 }, (_, code) => code * packed.step));
+  return new Volume(
+    packed,
+    codes,
+    Array.from({ length: 256 }, (_, code) => code * packed.step),
+  );
 }
 
 /** @type {(codes: Uint8Array, columns: number, rows: number, isNear: Uint8Array, sheets: (ImageData | null)[]) => void} */
@@ -116,7 +144,8 @@ function placeBlocks(codes, columns, rows, isNear, sheets) {
         const which = (isNear[block >> 3] >> (7 - (block & 7))) & 1;
         const { data, width } = /** @type {ImageData} */ (sheets[which]);
         const across = taken[which]++ * BLOCK;
-        const wide = Math.min(BLOCK, columns - left), high = Math.min(BLOCK, rows - top);
+        const wide = Math.min(BLOCK, columns - left),
+          high = Math.min(BLOCK, rows - top);
         let from = 4 * (Math.floor(across / width) * BLOCK * width + (across % width));
         for (let row = 0, to = slice + top * columns + left; row < high; row++, from += 4 * width, to += columns) {
           for (let column = 0; column < wide; column++) codes[to + column] = data[from + 4 * column];
@@ -128,7 +157,8 @@ function placeBlocks(codes, columns, rows, isNear, sheets) {
 
 /** @param {string} base64 */
 function bytes(base64) {
-  const text = atob(base64), result = new Uint8Array(text.length);
+  const text = atob(base64),
+    result = new Uint8Array(text.length);
   for (let at = 0; at < text.length; at++) result[at] = text.charCodeAt(at);
   return result;
 }

@@ -28,13 +28,17 @@ async function refresh() {
 function showScans() {
   const [text, states] = [byId("search").value.trim().toLowerCase(), byId("filter").value.split(" ")];
   /** @param {ListedScan} scan */
-  const doubt = (scan) => (byId("order").value === "doubt" ? Math.max(...Object.values(scan.tasks).map((own) => own.doubt ?? -1)) : 0);
+  const doubt = (scan) =>
+    byId("order").value === "doubt" ? Math.max(...Object.values(scan.tasks).map((own) => own.doubt ?? -1)) : 0;
   const matching = scans
     .filter(({ name }) => name.toLowerCase().includes(text))
     .filter(({ tasks }) => !states[0] || Object.values(tasks).some((own) => states.includes(own.state)))
     .sort((one, other) => doubt(other) - doubt(one) || byName(one.name, other.name));
   fill(byId("scans").tBodies[0], ...matching.slice(0, rows).map(row));
-  fill(byId("count"), scans.length ? `${matching.length} of ${scans.length} scans` : "The studies folder has no scans yet.");
+  fill(
+    byId("count"),
+    scans.length ? `${matching.length} of ${scans.length} scans` : "The studies folder has no scans yet.",
+  );
   byId("more").hidden = matching.length <= rows;
 }
 
