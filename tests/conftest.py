@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
+from xdist.scheduler import LoadFileScheduling
 
 import chromium
 from phantoms import chest_phantom, spine_phantom
@@ -13,6 +14,41 @@ from ribvert.fractures.simulation.breaks import fracture
 from ribvert.fractures.simulation.subject import Subject
 from ribvert.imaging.geometry import Grid
 from ribvert.imaging.scan import Scan
+
+# What takes over half a minute, longest first. The rest follows, and is short enough to let the workers end together.
+# Each row goes to one worker, so that the shared server, its replies and `broken_chest` are made once.
+SLOW = (
+    ("tests/server/", "tests/fractures/test_pipeline.py", "tests/test_analyze.py"),
+    "tests/ribs/test_real_scans.py",
+    "tests/ribs/test_pipeline.py",
+    "tests/studies/test_rounds.py",
+    "tests/vertebrae/test_real_scans.py",
+    "tests/vertebrae/test_pipeline.py",
+    "tests/test_wheel.py",
+    "tests/vertebrae/test_network.py",
+    "tests/ribs/test_network.py",
+)
+
+
+def row_of(nodeid):
+    return next((row for row, paths in enumerate(SLOW) if nodeid.startswith(paths)), len(SLOW))
+
+
+class SlowFirst(LoadFileScheduling):
+    def _split_scope(self, nodeid):
+        return f"row {row}" if (row := row_of(nodeid)) < len(SLOW) else super()._split_scope(nodeid)
+
+
+def pytest_xdist_make_scheduler(config, log):
+    if config.option.dist != "loadfile":
+        return None
+    config.option.loadscopereorder = False  # by number of tests, which would put a few long ones last
+    return SlowFirst(config, log)
+
+
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        items.sort(key=lambda item: row_of(item.nodeid))
 
 
 @pytest.fixture(scope="session")
