@@ -15,10 +15,24 @@ from ribvert.ribs.pipeline import find_ribs
 from scans import TEST, TRAINING, read_case, read_ct, read_independent_case
 from stress import STRESSES, between
 
+# The patients on whom each change is tried. `make rib-figures` tries every change on all of them.
+PATIENTS = {
+    "as scanned": TEST,
+    "left lung full of fluid": ["LIDC-IDRI-0013"],
+    "three ribs cut through": ["LIDC-IDRI-0314"],
+    "left rib 6 erased": ["LIDC-IDRI-0314"],
+    "right rib 1 erased": ["R_239"],  # a vein that lies on the rib is left behind
+    "half the bone density": ["LIDC-IDRI-0013"],
+    "upper half": ["LIDC-IDRI-0013"],
+    "lower half": TEST,  # the one change in which ribs fall short
+    "top of the chest cut off": ["LIDC-IDRI-0314"],
+    "mirrored": ["LIDC-IDRI-0013"],
+}
 
-@pytest.fixture(scope="module", params=TEST)
-def case(request, shared_data):
-    return read_case(shared_data, request.param)
+
+@pytest.fixture
+def case(patient, shared_data):
+    return read_case(shared_data, patient)
 
 
 def test_no_held_out_patient_has_training_labels():
@@ -26,7 +40,7 @@ def test_no_held_out_patient_has_training_labels():
     assert not {*TEST, "example_ct", "example_ct_sm"} & set(TRAINING)
 
 
-@pytest.mark.parametrize("stress", STRESSES)
+@pytest.mark.parametrize(("patient", "stress"), [(one, stress) for stress in STRESSES for one in PATIENTS[stress]])
 def test_every_rib_in_view_has_its_side_and_number(case, stress):
     changed = STRESSES[stress](case)
     cage = find_ribs(changed.scan)
@@ -38,6 +52,7 @@ def test_every_rib_in_view_has_its_side_and_number(case, stress):
     assert score.stray_ml < 3
 
 
+@pytest.mark.parametrize("patient", TEST)
 def test_a_scan_with_neither_end_pair_gets_no_numbers(case):
     cage = find_ribs(between(0.45, 0.7)(case).scan)
     assert len(cage.ribs) >= 10
@@ -45,6 +60,8 @@ def test_a_scan_with_neither_end_pair_gets_no_numbers(case):
     assert set(np.unique(cage.label_map)) == {0, 25, 26}
 
 
+# The first is found out by the slope of its ribs, and the second by turning it over.
+@pytest.mark.parametrize("patient", ["LIDC-IDRI-0013", "R_239"])
 def test_an_upside_down_header_is_refused(case):
     with pytest.raises(InputError, match="head and feet"):
         find_ribs(replace(case.scan, grid=case.scan.grid.mirrored(Z)))
