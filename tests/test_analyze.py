@@ -56,7 +56,7 @@ def test_the_command_and_the_api_name_the_ribs_of_a_chest(tmp_path, chest, capsy
     assert np.mean(np.asarray(label_map.dataobj) != findings.cage.label_map) < 1e-4
 
 
-def test_the_command_and_the_api_box_the_fractures_of_a_chest(tmp_path, broken_chest, capsys):
+def test_the_command_and_the_api_box_the_fractures_of_a_chest(tmp_path, broken_chest, capsys, monkeypatch):
     scan, truth = broken_chest
     assert run(saved(scan, tmp_path / "broken.nrrd"), "--out", tmp_path / "out", "--tasks", "fractures") == 0
     output = capsys.readouterr().out
@@ -74,7 +74,11 @@ def test_the_command_and_the_api_box_the_fractures_of_a_chest(tmp_path, broken_c
     assert written["warnings"] == []
     assert (tmp_path / "out" / "broken" / "fractures.mrk.json").exists()
     assert fractions == sorted(fractions)
-    assert ribvert.analyze(scan, fracture_threshold=1).fractures == ()
+
+    broken = replace(findings.cage, ribs=tuple(one.rib for one in findings.fractures))
+    monkeypatch.setattr("ribvert.ribs.pipeline.find_ribs", lambda *_: broken)  # the threshold has no say in the ribs
+    assert len(ribvert.analyze(scan, tasks=["fractures"]).fractures) == len(truth)
+    assert ribvert.analyze(scan, tasks=["fractures"], fracture_threshold=1).fractures == ()
 
 
 def test_an_empty_list_on_thick_slices_promises_nothing(tmp_path, chest, capsys):

@@ -113,16 +113,21 @@ def test_with_neither_end_in_view_no_rib_has_a_number(cage):
     assert {rib.number for rib in cage.result.ribs} == {None}
 
 
+@pytest.fixture(scope="module")
+def with_cervical_ribs():
+    return chest_phantom(seed=1, spacing_mm=2.5, cervical_ribs=True)
+
+
 @pytest.mark.parametrize(("cervical", "first"), [(0.0, (1,)), (0.95, (1,)), (0.95, ())])
-def test_a_cervical_rib_is_never_rib_1_even_if_the_network_thinks_so(cervical, first):
-    cage = Cage(chest_phantom(seed=1, spacing_mm=2.5, cervical_ribs=True))
+def test_a_cervical_rib_is_never_rib_1_even_if_the_network_thinks_so(with_cervical_ribs, cervical, first):
+    cage = Cage(with_cervical_ribs)
     extras = [(rib.name, rib.centerline, Evidence(first=cervical, place=1)) for rib in cage.extras]
     assert_true_names(cage.solve(add=extras, first=first, twelfth=()))
     assert "cervical rib" in cage.warnings
 
 
-def test_a_cervical_rib_is_not_rib_1_in_a_scan_of_the_neck():
-    cage = Cage(chest_phantom(seed=1, spacing_mm=2.5, cervical_ribs=True))
+def test_a_cervical_rib_is_not_rib_1_in_a_scan_of_the_neck(with_cervical_ribs):
+    cage = Cage(with_cervical_ribs)
     extras = [(rib.name, rib.centerline, Evidence(first=0.95, place=1)) for rib in cage.extras]
     assert_true_names(cage.solve(add=extras, heights=(cage.head_height(3) - 12, 2000)))
 

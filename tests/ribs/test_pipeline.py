@@ -12,7 +12,27 @@ from ribvert.errors import InputError
 from ribvert.evaluation.ribs import score_ribs
 from ribvert.imaging.geometry import Grid, Y, Z, as_box
 from ribvert.imaging.scan import Scan
+from ribvert.learning.store import SHIPPED
 from ribvert.ribs.pipeline import find_rib_roots, find_ribs
+from ribvert.ribs.predict import RibModel
+
+
+class Remembering(RibModel):
+    """Runs the network once on each scan. A doubted header has it run on the same four turns of one chest."""
+
+    def __init__(self):
+        super().__init__(SHIPPED / "ribs")
+        self.surveys, self.maps = {}, {}
+
+    def survey(self, scan):
+        if (key := scan.fingerprint()) not in self.surveys:
+            self.surveys[key] = super().survey(scan)
+        return self.surveys[key]
+
+    def predict(self, scan, survey, progress, reach_mm):
+        if (key := (scan.fingerprint(), survey, reach_mm)) not in self.maps:
+            self.maps[key] = super().predict(scan, survey, progress, reach_mm)
+        return self.maps[key]
 
 
 def names(cage):
@@ -31,8 +51,13 @@ def slices(scan, start, stop):
 
 
 @pytest.fixture(scope="module")
-def found(chest):
-    return find_ribs(chest.scan)
+def model():
+    return Remembering()
+
+
+@pytest.fixture(scope="module")
+def found(chest, model):
+    return find_ribs(chest.scan, model=model)
 
 
 @pytest.fixture(scope="module")
@@ -111,6 +136,6 @@ def test_another_number_of_pairs_is_counted_from_the_first_with_a_warning(pairs)
 @pytest.mark.parametrize(
     ("axes", "cause"), [((Y,), "front and back the"), ((Z,), "head and feet the"), ((Y, Z), "both")]
 )
-def test_a_header_that_contradicts_the_anatomy_is_refused(chest, axes, cause):
+def test_a_header_that_contradicts_the_anatomy_is_refused(chest, model, axes, cause):
     with pytest.raises(InputError, match=cause):
-        find_ribs(replace(chest.scan, grid=chest.scan.grid.mirrored(*axes)))
+        find_ribs(replace(chest.scan, grid=chest.scan.grid.mirrored(*axes)), model=model)
