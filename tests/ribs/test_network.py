@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 import torch
 
+from ribvert.imaging.geometry import as_box
 from ribvert.imaging.resample import coverage, resample
+from ribvert.imaging.scan import Scan
 from ribvert.learning.loop import Schedule
 from ribvert.ribs import network as net
 from ribvert.ribs.examples import prepare
@@ -36,12 +38,13 @@ def test_the_quick_dilated_convolution_is_torchs_own():
 
 
 def test_tiles_give_what_one_pass_over_the_volume_gives(chest):
-    model = shipped_model()
-    found = model.predict(chest.scan, model.survey(chest.scan), lambda _: None)
+    box = as_box((0, 0, 90), (*chest.scan.grid.shape[:2], 140))  # still several tiles along each axis
+    scan, model = Scan(voxels=chest.scan.voxels[box], grid=chest.scan.grid.cropped(box)), shipped_model()
+    found = model.predict(scan, model.survey(scan), lambda _: None)
     fine = found.grid.grown(model.plan.fine.margin)
     grids = [fine.coarsened(4).grown(16), fine.coarsened(2).grown(2), fine]
-    images = [resample(chest.scan.voxels, chest.scan.grid, grid, limits=net.HU_LIMITS) for grid in grids]
-    images = [hu.where(coverage(chest.scan.grid, grid), net.OUTSIDE_HU) for hu, grid in zip(images, grids, strict=True)]
+    images = [resample(scan.voxels, scan.grid, grid, limits=net.HU_LIMITS) for grid in grids]
+    images = [hu.where(coverage(scan.grid, grid), net.OUTSIDE_HU) for hu, grid in zip(images, grids, strict=True)]
     with torch.inference_mode():
         output = model.network([net.windows(hu[None].to(model.device), model.dtype) for hu in images])[-1]
     whole, tiled = net.rib_logit(output)[0].cpu() > 0, found.probability[0] > 0.5

@@ -58,7 +58,7 @@ def test_an_unlabelled_body_is_not_taught_as_background():
 
 def test_the_paper_preset_has_the_papers_sizes_takes_a_step_and_runs(example, tmp_path):
     plan = PRESETS["paper"]
-    network = LandmarkNet(plan)
+    network = LandmarkNet(replace(plan, window=(384, 384)))  # the window sets no layer's size, only a step's time
     heads = network.roi_heads
     assert isinstance(network, KeypointRCNN)
     assert (heads.fg_bg_sampler.batch_size_per_image, network.rpn.post_nms_top_n()) == (256, 1000)
