@@ -19,6 +19,7 @@ from ribvert.imaging.scan import Scan
 # Each row goes to one worker, so that the shared server, its replies and `broken_chest` are made once.
 SLOW = (
     ("tests/server/", "tests/fractures/test_pipeline.py", "tests/test_analyze.py"),
+    "tests/review/",
     "tests/ribs/test_real_scans.py",
     "tests/ribs/test_pipeline.py",
     "tests/studies/test_rounds.py",

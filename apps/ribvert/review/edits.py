@@ -264,7 +264,7 @@ def _inside(point: Point, reading: Reading, slack: float = 0) -> Points:
     """The model itself may put a landmark a little past the edge, so they get `slack`, a share of the longest side."""
     if reading.grid.depth_mm(point) < -slack * np.max(reading.grid.spacing_mm * reading.grid.shape):
         raise InputError("That place is outside the scan.")
-    return np.round(point, 2)
+    return np.array(point).round(2)
 
 
 def _first_body_axes(reading: Reading) -> Points:

@@ -26,7 +26,7 @@ def write_report(source: Source, findings: Findings, path: str | os.PathLike[str
     if scan.fingerprint() != findings.scan_id:
         raise InputError("The findings come from another scan.")
     reading = Reading(grid=in_own_units(scan).grid, units=scan.units).with_result(findings.to_dict(), findings.tasks)
-    painted = findings.cage and Painted.of(findings.cage.label_map, findings.cage.grid)
+    painted = Painted.of(findings.cage.label_map, findings.cage.grid) if findings.cage else None
     voxels = packed(scan, is_ct, skeleton_of(scan, reading, painted) if is_ct else None, ALLOWANCE)
     with replacing(Path(path)) as draft:
         draft.write_text(page("reader", {"name": name, **opened(reading), "voxels": voxels}), encoding="utf-8")

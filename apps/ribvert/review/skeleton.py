@@ -24,7 +24,7 @@ USUAL_DEPTH_MM, HEADS_BEHIND_MM = 25.0, 9.0  # of a thoracic body, and from its 
 STERNUM_HALF_WIDTH_MM, STERNUM_THICKNESS_MM, MIDLINE_MM = 33.0, 11.0, 10.0
 MARROW_HU, CORTEX_HU = 130, 180
 NOTCH_MM = 35.0  # the most that the manubrium rises above the first ribs' ends
-LAST_TRUE_RIB = 6
+LOWEST_STERNAL_RIB = 5  # its front end lies about as low as the sternum's body goes
 MOST_VOXELS = 400_000
 NOISE_STRIDE, SOFT_HU = 9, 150
 
@@ -97,7 +97,7 @@ def _spine(reading: Reading) -> Iterator[Points]:
 
 def _sternum(scan: Scan, reading: Reading) -> Iterator[Points]:
     """The first bone behind the skin, between the front ends of the upper ribs."""
-    upper = [rib for rib in reading.ribs if rib.number and rib.number <= LAST_TRUE_RIB]
+    upper = [rib for rib in reading.ribs if rib.number and rib.number <= LOWEST_STERNAL_RIB]
     if len({rib.side for rib in upper}) < 2:
         return
     points = np.concatenate([rib.centerline for rib in upper])
@@ -115,6 +115,8 @@ def _sternum(scan: Scan, reading: Reading) -> Iterator[Points]:
     cortex = (hu[np.abs(x - middle) < MIDLINE_MM] > CORTEX_HU).mean(axis=0) > 0.3
     wall = ndimage.median_filter(np.where(cortex.any(axis=0), y[cortex.argmax(axis=0)], np.inf), 9, mode="nearest")
     # The sternum comes forward as it goes down, so what lies far behind it further down is heart or liver.
-    wall[wall > np.minimum.accumulate(wall[::-1])[::-1] + STERNUM_THICKNESS_MM] = np.inf
+    wall[wall > np.minimum.accumulate(wall[::-1])[::-1] + MIDLINE_MM / 2] = np.inf
     behind = places[..., Y] - wall
-    yield places[(hu > MARROW_HU) & (behind > -4) & (behind < STERNUM_THICKNESS_MM)]
+    bone = (hu > MARROW_HU) & (behind > -4) & (behind < STERNUM_THICKNESS_MM)
+    pieces, _ = ndimage.label(bone, np.ones((3, 3, 3)))
+    yield places[bone & (pieces == np.bincount(pieces[bone], minlength=1).argmax())]

@@ -21,6 +21,7 @@ COARSE_MM = 2.0
 ON_MASK_MM = 4.0
 WIDEST_MM = 14.0  # from a centreline to the rim of its mask; first ribs and front ends are broad
 SPINE_AHEAD_MM = 35.0  # of the ribs' hindmost point
+BESIDE_SPINE_MM, SLAB_MM = 45.0, 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +58,13 @@ class Painted:
         return replace(self, values=values)
 
     def rough_spine(self) -> Spine:
-        """For a scan in which the model found none."""
-        low, high = self.points.min(axis=0), self.points.max(axis=0)
-        return Spine(np.array([[(low[X] + high[X]) / 2, high[Y] - SPINE_AHEAD_MM, end[Z]] for end in (low, high)]))
+        """For a scan in which the model found none. It follows the backs of the ribs near the midline."""
+        middle = (self.points[:, X].min() + self.points[:, X].max()) / 2
+        aside = np.abs(self.points[:, X] - middle)
+        near = self.points[aside < aside.min() + BESIDE_SPINE_MM]
+        slabs = near[:, Z] // SLAB_MM
+        backs = [(near[slabs == one, Y].max(), (one + 0.5) * SLAB_MM) for one in np.unique(slabs)]
+        return Spine(np.array([[middle, y - SPINE_AHEAD_MM, z] for y, z in backs]))
 
     def ribs(self, traced: Sequence[Rib], spine: Spine) -> tuple[Rib, ...]:
         """Those that someone painted. Where `traced` centrelines fit a mask they are kept, as they cross its gaps."""
@@ -69,7 +74,7 @@ class Painted:
                 side: Side = "left" if "left" in name else "right"
                 kind = name.rpartition("_")[2]
                 number = int(kind) if kind.isdecimal() else None
-                voxels = np.unique((self.points[own] / COARSE_MM).round(), axis=0) * COARSE_MM
+                voxels = _thinned(self.points[own])
                 if not (lines := _fitting(traced, voxels)):
                     pieces = _outwards(centrelines_of(voxels, max(COARSE_MM, *self.grid.spacing_mm)), spine)
                     lines = [np.concatenate(pieces)] if number and pieces else pieces
@@ -99,6 +104,13 @@ def centrelines_of(voxels: Points, spacing_mm: float) -> Iterator[Points]:
         along = (from_end - from_other) / 2
         weights = np.exp(-0.5 * ((np.arange(along.min(), along.max())[:, None] - along) / 3) ** 2)
         yield weights @ voxels[members] / weights.sum(axis=1, keepdims=True)
+
+
+def _thinned(points: Points) -> Points:
+    """The mean of those in each small cube."""
+    cubes = ((points - points.min(axis=0)) // COARSE_MM).astype(int)
+    _, cube = np.unique(np.ravel_multi_index(tuple(cubes.T), cubes.max(axis=0) + 1), return_inverse=True)
+    return np.stack([np.bincount(cube, values) / np.bincount(cube) for values in points.T], axis=1)
 
 
 def _fitting(traced: Sequence[Rib], voxels: Points) -> list[Points]:

@@ -77,11 +77,8 @@ export class Editor {
   /** @param {number} mark */
   markTools(mark) {
     const { reading, opened } = this.state,
-      { verdict, size, modelType, statedType, rib } = reading.marks[mark];
-    const types = [
-      ["", modelType ? `${typeName(modelType)}?` : "type?"],
-      ...opened.types.map((type) => [type, typeName(type)]),
-    ];
+      { verdict, size, statedType, rib } = reading.marks[mark];
+    const types = [["", "Type…"], ...opened.types.map((type) => [type, typeName(type)])];
     const resize = () =>
       sizes.every((one) => one.reportValidity()) &&
       this.draft.add({ op: "resize_box", mark, size: sizes.map((one) => one.valueAsNumber) });

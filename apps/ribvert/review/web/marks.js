@@ -8,6 +8,7 @@ import { clamp, distance, minus, plus, unit } from "ribvert/vector.js";
 
 const ARROW = "M0 0 L11 -7 V-2.5 H24 V2.5 H11 V7 Z"; // it points to its own origin, from the right
 const ARROW_PX = 24;
+const EDGE_PX = 10; // kept for the letters
 const CLEAR_MM = 8; // from the middle of a break to its arrow's tip
 
 /**
@@ -24,7 +25,7 @@ export function arrow(view, index, flat, from, { isBehind = false, size = 1 } = 
     clear = clamp(CLEAR_MM * view.scale, 6, 60),
     scale = size * (isChosen ? 1 : 0.7);
   const fits = (/** @type {Point} */ side) =>
-    plus(tip, side, clear + ARROW_PX * scale).every((at, axis) => at > 0 && at < view.size[axis]);
+    plus(tip, side, clear + ARROW_PX * scale).every((at, axis) => at > EDGE_PX && at < view.size[axis] - EDGE_PX);
   const [x, y] = unit(from);
   const [across, down] = [
     [x, y],

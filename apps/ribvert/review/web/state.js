@@ -4,7 +4,7 @@ import { Course } from "ribvert/course.js";
 import { clamp, distance, least, mapped, mean } from "ribvert/vector.js";
 
 const ON_RIB_MM = 14;
-const BESIDE_RIB_MM = 45; // a vertebra's own ribs begin this near its middle
+const BESIDE_RIB_MM = 45; // a vertebra's own ribs begin this near its upper back corner
 
 /** @param {VertebralBody} body */
 export const middleOf = (body) => mean(body.landmarks);
@@ -104,8 +104,8 @@ export class State extends EventTarget {
       const { center, rib } = this.reading.marks[index];
       this.update({ chosen, cursor: center, rib: rib ?? this.rib });
     } else if (kind === "body") {
-      const cursor = middleOf(this.reading.bodies[index]);
-      this.update({ chosen, cursor, rib: this.ribNear(cursor, BESIDE_RIB_MM) ?? this.rib });
+      const body = this.reading.bodies[index];
+      this.update({ chosen, cursor: middleOf(body), rib: this.ribNear(body.landmarks[2], BESIDE_RIB_MM) ?? this.rib });
     } else {
       const { own } = this.courses[index];
       this.update({ chosen, cursor: own[own.length >> 1], rib: index });
