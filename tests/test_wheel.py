@@ -60,6 +60,7 @@ def test_analyze(home, chest, tmp_path):
     result = tmp_path / chest.name.removesuffix(".nii.gz")
     assert json.loads((result / "findings.json").read_text())["ribs"]
     assert (result / "ribs.nii.gz").is_file()
+    assert "ribvert/raycast.js" in (result / "report.html").read_text(encoding="utf-8")
 
 
 def test_serve_writes_nothing_into_the_package(home, chest, tmp_path):

@@ -70,6 +70,35 @@ def test_the_third_rib_gets_another_number(ribs, number, others, expected):
     assert numbers(undone, "left") == numbers(ribs, "left")
 
 
+def test_two_ribs_cannot_be_stored_under_one_number_but_two_pieces_can(ribs):
+    with pytest.raises(InputError, match="More than one rib is called left rib 4"):
+        corrections.check_numbers(edited(ribs, [{"op": "number_rib", "rib": 2, "number": 4, "others": "none"}]))
+    pieces = (replace(ribs.ribs[4], centerline=line) for line in np.array_split(ribs.ribs[4].centerline, 2))
+    corrections.check_numbers(replace(ribs, ribs=tuple(pieces)))
+
+
+def test_an_added_box_takes_nothing_from_a_rejected_candidate_beside_it(ribs, tmp_path):
+    beside = np.add(ribs.marks[0].box.center, (0, 0, 6)).tolist()
+    edits = [{"op": "decide", "mark": 0, "verdict": "rejected"}, {"op": "add_fracture", "at": beside}]
+    corrections.write_marks(edited(ribs, edits), tmp_path / "label.json", "")
+    stored = corrections.with_boxes(
+        replace(ribs, labels={"fractures": {"state": "sent_back"}}), tmp_path / "label.json"
+    )
+    assert [(one.verdict, one.score, one.type) for one in stored.marks] == [
+        ("accepted", None, None),
+        ("rejected", 0.9, "offset"),
+    ]
+    assert stored.chest_wall.provisional
+    assert "is sent back, so it is not final" in wording.report_text(stored)
+
+
+def test_bodies_that_are_not_touched_keep_their_measuring_error(column):
+    unsure = tuple(replace(one, deformity=replace(one.deformity, error=0.2)) for one in column.bodies[:3])
+    move = {"op": "move_landmark", "body": 0, "landmark": 0, "to": (unsure[0].landmarks[0] + 1).tolist()}
+    new = edited(replace(column, bodies=unsure), [move])
+    assert [one.deformity.error == 0.2 for one in new.bodies] == [False, True, True]
+
+
 def test_unnumbered_ribs_are_counted_and_their_shared_mask_is_parted(ribs, painted):
     unnumbered = replace(ribs, ribs=tuple(replace(rib, number=None) for rib in ribs.ribs))
     shared = painted.renamed(ribs.ribs, unnumbered.ribs)

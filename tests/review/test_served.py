@@ -213,7 +213,15 @@ def test_a_dragged_landmark_changes_the_grade_and_levels_are_renamed(read, studi
     reload(page)
     assert rows(page, "vertebrae") == before
 
-    press(late, "Remove this vertebra")
+    late.evaluate("""() => {
+        const button = [...document.querySelectorAll("button")].find((one) => one.innerText.startsWith("Remove"));
+        button.click();
+        button.click();
+    }""")
+    expect(late.locator("#message")).to_contain_text("that was not made")
+    reload(late)
+    expect(late.locator("#message")).to_have_text("Your unsaved changes are restored.")
+    late.fill("#reader", f"Second {NAME}")
     press(late, "Save")
     expect(late.locator("#message")).to_contain_text("First reader saved version 1 of the vertebrae since")
     assert len(studies.labels(NAME).versions("vertebrae")) == 1

@@ -68,6 +68,7 @@ def test_the_command_measures_a_picture_in_pixels(spine_picture, tmp_path, capsy
     assert "vertebral deformity: L2, grade 2 wedge" in capsys.readouterr().out
     assert sorted(file.name for file in (tmp_path / "out" / "film").iterdir()) == [
         "findings.json",
+        "report.html",
         "vertebrae.mrk.json",
     ]
     written = json.loads((tmp_path / "out" / "film" / "findings.json").read_text())

@@ -9,7 +9,7 @@ from ribvert.errors import InputError
 
 
 def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
-    parser = subparsers.add_parser("serve", help="serve a folder of scans to 3D Slicer")
+    parser = subparsers.add_parser("serve", help="serve a folder of scans to browsers and 3D Slicer")
     parser.add_argument("studies", type=Path, metavar="STUDIES", help="a folder of volumes, pictures and DICOM folders")
     parser.add_argument("--port", type=int, default=8000, help="default: %(default)s")
     parser.add_argument("--host", help="listen here instead of on 127.0.0.1; the server has no login")

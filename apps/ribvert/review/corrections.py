@@ -1,5 +1,7 @@
 """Between a reading and the label files that Slicer also submits."""
 
+import itertools
+import re
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -10,14 +12,17 @@ from ribvert.errors import InputError
 from ribvert.formats.markups import write_bodies, write_boxes
 from ribvert.formats.rois import read_rois
 from ribvert.formats.scene import marked, sort_scene
+from ribvert.fractures.finding import TYPES
 from ribvert.fractures.pipeline import APART_MM
 from ribvert.imaging.geometry import Grid
 from ribvert.review.reading import Mark, Reading
-from ribvert.review.wording import counted
+from ribvert.review.wording import counted, rib_title
 from ribvert.ribs.painted import Painted
 from ribvert.vertebrae.levels import LEVELS
 
-OUR_LABEL = "fracture:rib_"  # any other was typed by someone, and stays
+OUR_LABEL = re.compile(rf"fracture:rib_\w+( ({'|'.join(TYPES)}))?")  # any other was typed by someone, and stays
+ADDED = "added by a reader"
+ABREAST_DEGREES = 15
 
 
 def with_painted(reading: Reading, painted: Painted) -> Reading:
@@ -31,9 +36,9 @@ def with_boxes(reading: Reading, markups: Path) -> Reading:
     """A stored box takes the score of the model's candidate there. The label rejects all other candidates."""
     spare, marks = list(reading.marks), []
     for box in sort_scene(read_rois(markups)).boxes or ():
-        mark = Mark(box=replace(box, label="") if box.label.startswith(OUR_LABEL) else box, verdict="accepted")
+        mark = Mark(box=replace(box, label="") if OUR_LABEL.fullmatch(box.label) else box, verdict="accepted")
         gaps = [np.linalg.norm(one.box.center - box.center) for one in spare]
-        if gaps and min(gaps) < APART_MM:
+        if gaps and min(gaps) < APART_MM and box.description != ADDED:
             candidate = spare.pop(int(np.argmin(gaps)))
             mark = replace(mark, score=candidate.score, model_type=candidate.model_type)
         marks.append(replace(mark, stated_type=marked(box).type))
@@ -46,6 +51,15 @@ def with_landmarks(reading: Reading, markups: Path, stored_on: Grid) -> Reading:
     return reading.with_bodies(
         [(name if name in LEVELS else None, reading.grid.to_mm(stored_on.to_index(points))) for name, points in bodies]
     )
+
+
+def check_numbers(reading: Reading) -> None:
+    """Two pieces of one rib may share its number, but not two ribs that run side by side."""
+    for one, other in itertools.combinations(reading.ribs, 2):
+        if reading.spine and one.number and one.name == other.name:
+            first, second = (reading.spine.sweep_degrees(rib.centerline) for rib in (one, other))
+            if min(first.max(), second.max()) - max(first.min(), second.min()) > ABREAST_DEGREES:
+                raise InputError(f"More than one rib is called {rib_title(one).lower()}.")
 
 
 def write_marks(reading: Reading, path: Path, scan_id: str) -> None:

@@ -12,6 +12,7 @@ from ribvert.formats.rois import MAX_MM, SLICER_AXES, Roi
 from ribvert.fractures.finding import FractureType
 from ribvert.fractures.search import nearest_rib, straightened
 from ribvert.imaging.geometry import Points
+from ribvert.review.corrections import ADDED
 from ribvert.review.reading import OFF_THE_RIBS_MM, Mark, Reading
 from ribvert.ribs.names import PAIRS
 from ribvert.ribs.shifting import numbered
@@ -102,7 +103,7 @@ class AddFracture(_Edit):
             strip = straightened(rib.centerline, rib.side, 2, past_ends_mm=1)
             (on_rib,), (turned,) = strip.boxes_to_mm(np.array([[along_mm, 0, 0]]), np.array([NEW_BOX_MM]))
             size = turned if np.linalg.norm(on_rib - center) < OFF_THE_RIBS_MM else size
-        added = Mark(box=Roi(label="", center=center, size=size.round(2)), verdict="accepted")
+        added = Mark(box=Roi(label="", description=ADDED, center=center, size=size.round(2)), verdict="accepted")
         return replace(reading, marks=(*reading.marks, added))
 
 

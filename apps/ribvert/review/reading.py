@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -25,6 +26,8 @@ from ribvert.vertebrae.morphometry import Deformity, lordosis_degrees
 
 Verdict = Literal["candidate", "accepted", "rejected"]
 Result = Mapping[str, Any]  # the contents of a findings.json
+UNMOVED = 0.02
+IN_DOUBT = ("held", "sent_back", "reassigned")
 OFF_THE_RIBS_MM = 25.0  # from the nearest centreline; the search itself goes 16 mm past a rib's ends
 
 
@@ -81,9 +84,12 @@ class Reading:
         return own
 
     def with_bodies(self, bodies: Sequence[tuple[str | None, Points]]) -> Reading:
-        """With these levels and landmarks, from head to foot, measured anew."""
+        """With these levels and landmarks, from head to foot, measured anew. An unmoved body keeps its error."""
         levels, points = [level for level, _ in bodies], np.array([landmarks for _, landmarks in bodies])
         lost = deformities(points, levels, range(len(levels)), self.grid, np.zeros((len(levels), 3))) if bodies else {}
+        for old, at in itertools.product(self.bodies, lost):
+            if old.deformity and np.allclose(old.landmarks, points[at], rtol=0, atol=UNMOVED):
+                lost[at] = replace(lost[at], error=old.deformity.error)
         return replace(
             self,
             bodies=tuple(
@@ -95,6 +101,11 @@ class Reading:
 
     def is_corrected(self, task: str) -> bool:
         return task in self.labels or task in self.changed
+
+    def doubted(self, task: str) -> str:
+        """The state of the task's label, if it is shown as stored and does not stand."""
+        state = str(self.labels.get(task, {}).get("state"))
+        return state if state in IN_DOUBT and task not in self.changed else ""
 
     @cached_property
     def placed(self) -> dict[Mark, Fracture]:
@@ -122,7 +133,7 @@ class Reading:
             return None
         standing = [one for mark, one in self.placed.items() if mark.verdict != "rejected"]
         decided = self.is_corrected("fractures") and all(mark.verdict != "candidate" for mark in self.marks)
-        return summarise(standing, self.ribs, accepted=decided)
+        return summarise(standing, self.ribs, accepted=decided and not self.doubted("fractures"))
 
 
 def _rib(one: Result) -> Rib:

@@ -48,6 +48,8 @@ def headline(reading: Reading, task: str) -> str:
         graded = sum(bool(one.genant_grade) for one in reading.bodies)
         found = f"{counted(len(reading.bodies), 'body', 'bodies')}, {span}; {graded or 'none'} of grade 1 or more"
         return found if reading.bodies else "no vertebral bodies were found"
+    if not reading.ribs and not reading.marks and not reading.is_corrected(task):
+        return "not searched, as no ribs were found"
     verdicts = Counter(one.verdict for one in reading.marks)
     parts = [counted(verdicts["candidate"], "candidate")] if verdicts["candidate"] else []
     parts += [f"{verdicts[verdict]} {verdict}" for verdict in ("accepted", "rejected") if verdicts[verdict]]
@@ -88,6 +90,8 @@ def lordosis_lines(reading: Reading) -> list[str]:
 def notes(reading: Reading) -> Iterator[str]:
     """The models' warnings, and what a reader's own numbering has put at odds."""
     yield from reading.notes
+    for task in filter(reading.doubted, reading.tasks):
+        yield f"The label of the {task} is {reading.doubted(task).replace('_', ' ')}, so it is not final."
     titles = Counter([*(rib_title(rib) for rib in reading.ribs if rib.number), *(one.level for one in reading.bodies)])
     yield from (f"{title} occurs {count} times." for title, count in titles.items() if title and count > 1)
     if reading.ribs and reading.bodies and (reading.is_corrected("ribs") or reading.is_corrected("vertebrae")):

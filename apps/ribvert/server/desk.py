@@ -22,14 +22,13 @@ class Desk:
     def __init__(self, studies: Studies, worker: Worker) -> None:
         self._studies, self._worker = studies, worker
         self._open: OrderedDict[str, OpenScan] = OrderedDict()
-        self.saving = threading.Lock()  # between the check for newer labels and the storing
         self._lock = threading.Lock()
 
-    def open(self, name: str) -> dict[str, Any]:
-        """All that the page needs."""
+    def open(self, name: str, key: str) -> dict[str, Any]:
+        """All that the page needs. With the `key` of some unsaved edits, it is as they found it."""
 
         def work() -> dict[str, Any]:
-            own, scan, is_ct = open_scan(self._studies, name)
+            own, scan, is_ct = open_scan(self._studies, name, key)
             skeleton = skeleton_of(scan, own.reading, own.painted) if is_ct else None
             return {**self.shown(own), "voxels": packed(scan, is_ct, skeleton, ALLOWANCE)}
 
@@ -41,9 +40,9 @@ class Desk:
         return {"name": own.name, "key": own.key, **opened(own.reading)}
 
     def get(self, name: str, key: str) -> OpenScan:
-        own = self._open.get(key) or self._worker.submit(lambda: open_scan(self._studies, name)[0]).result()
+        own = self._open.get(key) or self._worker.submit(lambda: open_scan(self._studies, name, key)[0]).result()
         if (own.name, own.key) != (name, key):
-            raise InputError("The scan's results or labels have changed since this page was opened: reload it.")
+            raise InputError("The scan or the models have changed since this page was opened: reload it.")
         self._keep(own)
         return own
 

@@ -8,12 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from ribvert.atomic import PART, load_json, store_json
 from ribvert.errors import InputError
 from ribvert.journal import Journal
 from ribvert.learning.versions import Versions
 from ribvert.studies.labels import FILES, Label, ScanLabels
-from ribvert.studies.scans import OWN_FOLDERS, Place, Scans
+from ribvert.studies.scans import OWN_FOLDERS, Place, Scans, digest
 
 FORMAT = 2
 SCRATCH = ".ribvert"
@@ -68,6 +70,9 @@ class Studies:
         """Each scan's name, task and latest label."""
         labelled = self.labelled(quick).items()
         return [(name, tag, own.get(tag)) for name, own in labelled for tag in own.tags() if tag in FILES]
+
+    def lock(self, name: str) -> FileLock:
+        return FileLock(self.scratch / "locks" / digest(name))
 
     def versions(self, task: str) -> Versions:
         return Versions(self.folder, task)

@@ -42,12 +42,19 @@ class OpenScan:
     @property
     def key(self) -> str:
         """Edits count ribs, marks and bodies, so they mean the same only under the same key."""
-        versions = {task: label["version"] for task, label in self.reading.labels.items()}
-        return digest(json.dumps([self.name, self.scan_id, self.results, versions]))
+        versions = (str(self._version(task)) for task in TASKS)
+        return ".".join([digest(json.dumps([self.name, self.scan_id, self.results])), *versions])
 
-    def refreshed(self, studies: Studies) -> OpenScan:
-        """With the latest labels."""
-        labels = {task: own[-1] for task in TASKS if (own := studies.labels(self.name).versions(task))}
+    def refreshed(self, studies: Studies, key: str = "") -> OpenScan:
+        """With the labels that `key` names, if it is of this scan and these results, or else the latest."""
+        own, *wanted = key.split(".")
+        chosen = dict(zip(TASKS, wanted, strict=False)) if self.key.startswith(f"{own}.") else {}
+        labels = {
+            task: label
+            for task in TASKS
+            for label in studies.labels(self.name).versions(task)
+            if chosen.get(task) in (None, str(label.version))
+        }
         reading = replace(
             self.by_models,
             tasks=tuple(task for task in TASKS if task in self.by_models.tasks or task in labels),
@@ -62,29 +69,38 @@ class OpenScan:
             reading = corrections.with_landmarks(reading, labels["vertebrae"].file, self.grid)
         return replace(self, reading=reading, painted=painted)
 
-    def save(self, studies: Studies, edits: Any, by: str, overrule: bool = False) -> Mapping[str, Label]:
-        """A new version of each task that was edited, or of none. `overrule` goes on top of others' newer labels."""
+    def save(self, studies: Studies, edits: Any, by: str, overrule: str = "") -> Mapping[str, Label]:
+        """A new version of each task that was edited, or of none. `overrule` is a conflict that the reader accepts."""
         reading = edited(self.reading, edits)
         if not reading.changed:
             raise InputError("There is nothing to save.")
         if studies.scans.identity(self.name).scan_id != self.scan_id:
             raise InputError("Another scan has taken this one's name since it was opened.")
         tasks = [task for task in TASKS if task in reading.changed]
-        for task in () if overrule else tasks:
-            for latest in studies.labels(self.name).versions(task)[-1:]:
-                if latest.version != reading.labels.get(task, {}).get("version"):
-                    raise ConflictError(
-                        f"{latest.by} saved version {latest.version} of the {task} since you opened them."
-                    )
+
+        def check_latest() -> None:
+            conflict = " ".join(
+                f"{latest.by} saved version {latest.version} of the {task} since you opened them."
+                for task in tasks
+                for latest in studies.labels(self.name).versions(task)[-1:]
+                if latest.version != self._version(task)
+            )
+            if conflict not in ("", overrule):
+                raise ConflictError(conflict)
+
         with tempfile.TemporaryDirectory(prefix="ribvert-") as scratch:
             sent = [Submission(scan=self.name, file=Path(scratch, FILES[task]), by=by, tag=task) for task in tasks]
             for one in sent:
                 self._write(reading, one.tag, one.file)
-            return submit(studies, *sent)
+            return submit(studies, *sent, last_check=check_latest)
+
+    def _version(self, task: str) -> int:
+        return int(self.reading.labels.get(task, {}).get("version", 0))
 
     def _write(self, reading: Reading, task: str, path: Path) -> None:
         if task == "ribs":
             assert self.painted
+            corrections.check_numbers(reading)
             write_label_map(self.painted.renamed(self.reading.ribs, reading.ribs).label_map(), self.grid, path)
         elif task == "fractures":
             corrections.write_marks(reading, path, self.scan_id)
@@ -92,7 +108,7 @@ class OpenScan:
             corrections.write_landmarks(reading, path, self.scan_id, self.grid)
 
 
-def open_scan(studies: Studies, name: str) -> tuple[OpenScan, Scan, bool]:
+def open_scan(studies: Studies, name: str, key: str = "") -> tuple[OpenScan, Scan, bool]:
     """Also its voxels, and whether they are Hounsfield units. Models run if they have not yet."""
     scan, is_ct, tasks = _suited(stored := studies.scans.read(name))
     reading, results, painted = Reading(grid=in_own_units(scan).grid, units=scan.units), [], None
@@ -113,7 +129,7 @@ def open_scan(studies: Studies, name: str) -> tuple[OpenScan, Scan, bool]:
         by_models=reading,
         reading=reading,
         painted=painted,
-    ).refreshed(studies)
+    ).refreshed(studies, key)
     if not own.reading.tasks:
         raise InputError(" ".join(reading.notes))
     return own, scan, is_ct

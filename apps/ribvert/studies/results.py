@@ -86,7 +86,7 @@ class Results:
             described = write_result(findings, self._task, file := Path(scratch, KEPT_AS[self._task]))
             store(home / file.name, file)
         store_json(home / "findings.json", described)
-        reading = Reading(grid=findings.grid).with_result(described, [self._task])
+        reading = Reading(grid=findings.grid).with_result(described, findings.tasks)
         return {**described["doubt"], "found": headline(reading, self._task)}
 
     def _home(self, name: str, place: Place) -> Path:

@@ -47,15 +47,20 @@ class Understood:
     faults: list[str]
 
 
-def submit(studies: Studies, *submissions: Submission) -> dict[str, Label]:
+def submit(
+    studies: Studies, *submissions: Submission, last_check: Callable[[], None] = lambda: None
+) -> dict[str, Label]:
     """The new version of each tag, from files for one scan. If one is refused, none is stored.
 
-    A label that goes against anatomy is refused once, and held if it comes again.
+    A label that goes against anatomy is refused once, and held if it comes again. No other label of the scan can
+    arrive between `last_check` and the storing.
     """
     read = functools.cache(studies.scans.read)
     with tempfile.TemporaryDirectory(prefix="ribvert-") as scratch:
         parts = [(one, part) for one in submissions for part in _accepted(studies, one, read, Path(scratch))]
-        return {part.tag: add_version(studies, one, part) for one, part in parts}
+        with studies.lock(f"labels of {submissions[0].scan}"):
+            last_check()
+            return {part.tag: add_version(studies, one, part) for one, part in parts}
 
 
 def _accepted(studies: Studies, submission: Submission, read: Callable[[str], Scan], scratch: Path) -> list[Understood]:

@@ -3,6 +3,10 @@
 import { html, say } from "ribvert/dom.js";
 import { Refusal, ask, reader } from "ribvert/server.js";
 
+/** The scan's edits from before a reload. @type {(name: string) => {key?: string, edits?: Edit[]}} */
+export const unsaved = (name) => JSON.parse(sessionStorage.getItem(storedAs(name)) ?? "{}");
+const storedAs = (/** @type {string} */ name) => `ribvert edits ${name}`;
+
 export class Draft {
   /** @param {import("ribvert/state.js").State} state */
   constructor(state) {
@@ -16,12 +20,24 @@ export class Draft {
     /** The edits from before the drag. @type {Edit[] | undefined} */
     this.undragged = undefined;
     addEventListener("beforeunload", (event) => this.edits.length && event.preventDefault());
-    const kept = sessionStorage.getItem(this.storageKey);
-    if (kept) this.inTurn(() => this.preview(JSON.parse(kept)).then(() => say("Your unsaved changes are restored.")));
+    const { key, edits } = unsaved(state.opened.name);
+    if (edits && key === state.opened.key)
+      this.inTurn(() => this.preview(edits).then(() => say("Your unsaved changes are restored.")));
+    else if (edits) {
+      this.keep([]);
+      say("Your unsaved changes no longer apply, as the scan or the models have changed.", true);
+    }
   }
 
-  get storageKey() {
-    return `ribvert edits ${this.state.opened.key}`;
+  /** Edits name marks and bodies by their places in the lists, which a save or another number of bodies changes. */
+  get numbering() {
+    return `${this.state.opened.key} ${this.state.reading.bodies.length}`;
+  }
+
+  /** @param {Edit[]} before @param {Edit} edit @param {string} numbering As it was when the edit was made. */
+  async append(before, edit, numbering) {
+    if (numbering !== this.numbering) throw new Error("The list changed before your last step, so that was not made.");
+    await this.preview([...before, edit]);
   }
 
   get query() {
@@ -30,7 +46,8 @@ export class Draft {
 
   /** @param {Edit} edit @param {() => void} [then] Once it is made. */
   add(edit, then) {
-    this.inTurn(() => this.preview([...this.edits, edit]).then(then));
+    const { numbering } = this;
+    this.inTurn(() => this.append(this.edits, edit, numbering).then(then));
   }
 
   /** A whole drag is one edit. @param {Edit} [edit] */
@@ -38,10 +55,11 @@ export class Draft {
     const isQueued = Boolean(this.waiting);
     this.waiting = edit ?? this.waiting;
     if (isQueued || !edit) return;
+    const { numbering } = this;
     this.inTurn(() => {
       const latest = /** @type {Edit} */ (this.waiting);
       this.waiting = undefined;
-      return this.preview([...(this.undragged ??= this.edits), latest]);
+      return this.append((this.undragged ??= this.edits), latest, numbering);
     });
   }
 
@@ -53,8 +71,9 @@ export class Draft {
     this.inTurn(() => this.preview(this.edits.slice(0, -1)));
   }
 
-  /** @param {boolean} overrule Whether to go on top of a label that someone else has saved meanwhile. */
-  save(overrule = false) {
+  /** @param {string} [overrule] The message about others' newer labels, if this is to go on top of them. */
+  save(overrule) {
+    /** @type {HTMLElement} */ (document.activeElement).blur(); // a number that is being typed counts
     const by = reader();
     if (!by) return;
     this.inTurn(async () => {
@@ -79,8 +98,9 @@ export class Draft {
   /** @param {Edit[]} edits */
   keep(edits) {
     this.edits = edits;
-    if (edits.length) sessionStorage.setItem(this.storageKey, JSON.stringify(edits));
-    else sessionStorage.removeItem(this.storageKey);
+    const { name, key } = this.state.opened;
+    if (edits.length) sessionStorage.setItem(storedAs(name), JSON.stringify({ key, edits }));
+    else sessionStorage.removeItem(storedAs(name));
   }
 
   /** A refusal is shown, and leaves the edits as they were. @param {() => Promise<unknown>} request */
@@ -90,7 +110,7 @@ export class Draft {
       say(
         `${error.message} `,
         true,
-        isConflict && html("button", { click: () => this.save(true) }, "Save mine as the next version"),
+        isConflict && html("button", { click: () => this.save(error.message) }, "Save mine as the next version"),
       );
       this.state.update({ reading: { ...this.state.reading } }); // puts the controls back
     });

@@ -4,6 +4,7 @@ import { AxialView } from "ribvert/axial.js";
 import { CageView } from "ribvert/cage.js";
 import { CurvedView } from "ribvert/curved.js";
 import { byId, fill, html } from "ribvert/dom.js";
+import { unsaved } from "ribvert/draft.js";
 import { Editor } from "ribvert/editor.js";
 import { showLists } from "ribvert/lists.js";
 import { keepPainted } from "ribvert/painter.js";
@@ -27,7 +28,8 @@ async function start() {
   document.body.classList.toggle("is-served", !embedded);
   fill(byId("name"), image);
   /** @type {Opened & {voxels: PackedVoxels}} */
-  const { voxels, ...opened } = embedded ?? (await ask("POST", "review/open", { image }));
+  const { voxels, ...opened } =
+    embedded ?? (await ask("POST", "review/open", { image, key: unsaved(image).key ?? "" }));
   showValidation(opened);
   const [volume, skeleton] = await Promise.all([
     unpackScan(voxels),

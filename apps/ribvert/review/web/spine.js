@@ -27,7 +27,7 @@ const LANDMARKS = ["superior", "inferior"].flatMap((plate) =>
 );
 const TURNED_MM = 45; // how far from a body the sheet follows its rotation
 const SCROLL_MM = 2;
-const ROOMY_PX = 70; // a body this deep has room for its heights
+const ROOMY_PX = 64; // a body this deep has room for its heights
 
 /** @param {VertebralBody} body */
 const backwards = ({ landmarks: at }) => minus(mean([at[2], at[5]]), mean([at[0], at[3]]));
@@ -169,7 +169,7 @@ export class SpineView extends View {
     const height = volume.isPicture
       ? []
       : [line([0, y], [14, y], "guide level"), line([this.size[0] - 14, y], [this.size[0], y], "guide")];
-    const isRoomy = reading.bodies.some((body) => Math.hypot(...backwards(body)) * this.scale > ROOMY_PX);
+    const isRoomy = reading.bodies.every((body) => Math.hypot(...backwards(body)) * this.scale > ROOMY_PX);
     // The chosen body is drawn last, so that its landmarks are the ones that can be grabbed.
     const order = [...reading.bodies.keys()].sort(
       (one, other) =>

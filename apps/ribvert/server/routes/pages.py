@@ -37,9 +37,9 @@ def reader_page() -> HTMLResponse:
 
 
 @router.post("/review/open")
-def open_scan(app: App, image: str) -> JSONResponse:
+def open_scan(app: App, image: str, key: str = "") -> JSONResponse:
     """Not a GET, which another site could send, as it may run the models."""
-    return JSONResponse(app.desk.open(image), headers=HEADERS)
+    return JSONResponse(app.desk.open(image, key), headers=HEADERS)
 
 
 @router.post("/review/preview")
@@ -52,7 +52,6 @@ def save(app: App, body: Body, image: str, key: str) -> Any:
     if not (by := checked_text("name", body.get("by", ""))):
         raise InputError("A label needs the name of whoever made it.")
     own = app.desk.get(image, key)
-    with app.desk.saving:
-        own.save(app.folder, body.get("edits"), by, overrule=body.get("overrule") is True)
+    own.save(app.folder, body.get("edits"), by, str(body.get("overrule")))
     app.worklist.submitted(image)
     return JSONResponse(app.desk.shown(own.refreshed(app.folder)))
