@@ -126,7 +126,6 @@ def test_each_dicom_series_gets_a_result_and_warnings_are_printed(tmp_path, dico
         (["--fracture-threshold", "nan"], "from 0.2 to 1"),
         (["--tasks", "lungs"], "no task called 'lungs'"),
         (["--tasks", ""], "No task"),
-        (["--dicom"], "cannot write DICOM"),
     ],
 )
 def test_what_cannot_be_done_is_refused_before_any_work(tmp_path, capsys, options, cause):

@@ -5,8 +5,6 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from ribvert.errors import InputError
-
 
 def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     parser = subparsers.add_parser("analyze", help="number ribs, box their fractures and measure vertebrae")
@@ -26,16 +24,16 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     parser.add_argument(
         "--no-report", action="store_true", help="write no report.html, which holds the scan's pictures"
     )
-    parser.add_argument("--dicom", action="store_true", help="refused: this version writes no DICOM")
+    parser.add_argument("--dicom", action="store_true", help="for DICOM scans, also write DICOM SEG and SR")
     parser.set_defaults(func=run)
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.dicom:
-        raise InputError("This version of ribvert cannot write DICOM; leave out --dicom.")
     from ribvert.cli.batch import analyze_all  # keeps NumPy and ITK out of `--help`
 
-    done = analyze_all(args.scans, args.out, args.tasks, args.fracture_threshold, args.studies, not args.no_report)
+    done = analyze_all(
+        args.scans, args.out, args.tasks, args.fracture_threshold, args.studies, not args.no_report, args.dicom
+    )
     return 0 if done else 1
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from pydicom.dataset import Dataset
 from tqdm import tqdm
 
 from ribvert.analysis import analyze, checked_tasks, checked_threshold, serving_weights
@@ -15,6 +16,9 @@ from ribvert.errors import InputError
 from ribvert.findings import Findings
 from ribvert.formats.results import ResultsFolder
 from ribvert.fractures.finding import CAVEAT
+from ribvert.imaging.dicom.picture import Picture
+from ribvert.imaging.dicom.series import Series
+from ribvert.imaging.picture import in_own_units
 from ribvert.imaging.reader import Source, list_scans, read_scan
 from ribvert.imaging.scan import Scan
 from ribvert.ribs.cage import NUMBERING
@@ -30,6 +34,7 @@ def analyze_all(
     threshold: float | None,
     studies: Path | None,
     report: bool,
+    dicom: bool,
 ) -> bool:
     """Report results and warnings on standard output and failures on standard error. True if nothing failed."""
     run = partial(analyze, tasks=checked_tasks(tasks), fracture_threshold=checked_threshold(threshold), studies=studies)
@@ -47,11 +52,12 @@ def analyze_all(
             for name, source in scans:
                 with _reporting(str(path) if len(scans) == 1 else f"{path} ({name})", failures):
                     scan, findings = _with_progress(run, source, f"[{count}/{len(paths)}] {name}")
-                    _summarise(
-                        results.add(name, findings, partial(_report, scan, findings, name) if report else None),
-                        findings,
+                    objects, obstacles = _as_dicom(source, scan, findings) if dicom else ({}, [])
+                    folder = results.add(
+                        name, findings, partial(_report, scan, findings, name) if report else None, objects
                     )
-                    del scan, findings  # before the next is read
+                    _summarise(folder, findings.warned(*(f"No DICOM was written. {one}" for one in obstacles)))
+                    del scan, findings, objects  # before the next is read
     return not failures
 
 
@@ -65,6 +71,22 @@ def _report(scan: Scan, findings: Findings, name: str, path: Path) -> None:
     from ribvert.review.report import write_report  # a refusal need not wait for torch
 
     write_report(scan, findings, path, name)
+
+
+def _as_dicom(source: Source, scan: Scan, findings: Findings) -> tuple[dict[str, Dataset], list[str]]:
+    """The objects by file name, or else why there are none."""
+    if not isinstance(source, Series | Picture):
+        return {}, ["The scan is not DICOM, so there are no images to refer to."]
+    from ribvert.formats.dicom.export import dicom_objects  # only --dicom waits for highdicom
+    from ribvert.review.reading import Reading
+
+    reading = Reading(grid=in_own_units(scan).grid, units=scan.units).with_result(findings.to_dict(), findings.tasks)
+    label_map = findings.cage.label_map if findings.cage else None
+    try:
+        objects = dicom_objects(source, reading, findings.tasks, label_map, scan.grid)
+    except InputError as error:
+        return {}, [str(error)]
+    return objects, [] if objects else ["A segmentation cannot be empty."]
 
 
 def _summarise(folder: Path, findings: Findings) -> None:

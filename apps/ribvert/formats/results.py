@@ -3,8 +3,10 @@
 import itertools
 import json
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+
+from pydicom.dataset import Dataset
 
 from ribvert.findings import Findings
 from ribvert.formats.label_map import write_label_map
@@ -15,6 +17,10 @@ RIBS = "ribs.nii.gz"
 FRACTURES = "fractures.mrk.json"
 VERTEBRAE = "vertebrae.mrk.json"
 REPORT = "report.html"
+RIBS_SEG = "ribs.dcm"
+FRACTURES_SEG = "fractures.dcm"
+REPORT_SR = "report.dcm"
+DICOM_TASKS = {RIBS_SEG: {"ribs"}, FRACTURES_SEG: {"fractures"}, REPORT_SR: {"fractures", "vertebrae"}}
 
 
 class ResultsFolder:
@@ -25,7 +31,13 @@ class ResultsFolder:
         self._root = root
         self._written: set[Path] = set()
 
-    def add(self, name: str, findings: Findings, write_report: Callable[[Path], None] | None = None) -> Path:
+    def add(
+        self,
+        name: str,
+        findings: Findings,
+        write_report: Callable[[Path], None] | None = None,
+        dicom: Mapping[str, Dataset] | None = None,
+    ) -> Path:
         """Write into `name`, or into `name_2` and so on if that is taken. An earlier run on this scan is replaced."""
         name = name if name.strip(".") else "scan"
         names = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
@@ -42,8 +54,13 @@ class ResultsFolder:
             (draft / FINDINGS).write_text(json.dumps(findings.to_dict(), allow_nan=False) + "\n", encoding="utf-8")
             if write_report:
                 write_report(draft / REPORT)
+            for file_name, dataset in (dicom or {}).items():
+                dataset.save_as(draft / file_name, write_like_original=False)
             if folder.exists():
-                for file in filter(Path.exists, map(draft.joinpath, (RIBS, FRACTURES, VERTEBRAE, REPORT, FINDINGS))):
+                for file_name, tasks in DICOM_TASKS.items():
+                    if tasks.intersection(findings.tasks):
+                        (folder / file_name).unlink(missing_ok=True)
+                for file in sorted(draft.iterdir(), key=lambda one: one.name == FINDINGS):
                     file.replace(folder / file.name)
             else:
                 draft.rename(folder)

@@ -1,0 +1,1 @@
+"""Results as DICOM objects that reference their source images, and the segmentations that viewers send back."""
