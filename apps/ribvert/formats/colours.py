@@ -6,7 +6,7 @@ Colour = tuple[int, int, int]
 
 # Warm and cool alternate, which red-green colour blindness keeps apart, and so do light and less light.
 CYCLE = ((255, 235, 60), (70, 140, 255), (245, 105, 40), (150, 235, 255), (110, 190, 30), (200, 120, 255))
-FRACTURE: Colour = (255, 60, 60)
+FRACTURE: Colour = (255, 30, 120)
 
 COLOURS: dict[str, Colour] = {
     **{

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import uuid
 from dataclasses import dataclass
 
@@ -19,18 +20,14 @@ from ribvert.imaging.dicom.slices import Slice, placed_slices
 from ribvert.imaging.dicom.volume import SAME_PLACE_MM
 from ribvert.imaging.geometry import Grid
 
-COPIED = (
-    "PatientName",
-    "PatientBirthDate",
-    "PatientSex",
-    "StudyDate",
-    "StudyTime",
-    "StudyID",
-    "StudyDescription",
-    "AccessionNumber",
-    "ReferringPhysicianName",
-    "IssuerOfPatientID",
-)
+# What is copied, with the rules that pydicom does not check.
+COPIED = {
+    **dict.fromkeys(("PatientName", "ReferringPhysicianName"), r"(?!.*(\^[^=^]*){5}).*"),
+    **dict.fromkeys(("PatientBirthDate", "StudyDate"), r"[12]\d{7}"),
+    **dict.fromkeys(("StudyID", "StudyDescription", "AccessionNumber", "IssuerOfPatientID"), ".*"),
+    "StudyTime": r"[\d.]+",
+    "PatientSex": "[MFO]",
+}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -131,5 +128,4 @@ def _valid(header: Dataset, keyword: str) -> str:
         validate_value(dictionary_VR(keyword), text, config.RAISE)
     except DAMAGE:
         return ""
-    wrong = (keyword == "PatientSex" and text not in ("M", "F", "O")) or any(one < " " for one in text)
-    return "" if wrong else text
+    return text if re.fullmatch(COPIED[keyword], text) and all(one >= " " for one in text) else ""
