@@ -7,15 +7,18 @@ from dataclasses import replace
 
 import nibabel
 import numpy as np
+import pydicom
 import pytest
 
 import ribvert
 from ribvert.cli import main
+from ribvert.formats.dicom.seg_reader import read_seg
 from ribvert.formats.label_map import write_label_map
 from ribvert.imaging.geometry import Grid
 from ribvert.imaging.itk import to_itk
 from ribvert.imaging.scan import Scan
 from ribvert.ribs.names import LABELS
+from ribvert.ribs.painted import Painted
 
 
 def air(spacing_mm=3.0, value=-1000):
@@ -117,6 +120,31 @@ def test_each_dicom_series_gets_a_result_and_warnings_are_printed(tmp_path, dico
     assert sorted(found) == ["study_series_2", "study_series_5"]
     assert "10 mm apart" in found["study_series_5"]["warnings"][0]
     assert f"warning: {found['study_series_5']['warnings'][0]}" in capsys.readouterr().out
+
+
+def test_dicom_is_written_on_request_and_never_left_stale(tmp_path, chest, dicom_slices, write_dicom, monkeypatch):
+    spine = Painted.of(chest.cage.label_map, chest.cage.grid).rough_spine()
+    cage = replace(chest.cage, ribs=chest.cage.ribs[:1], spine=spine)  # one rib is quick to search
+    monkeypatch.setattr("ribvert.ribs.pipeline.find_ribs", lambda *_: cage)
+    study, folder = write_dicom(dicom_slices(chest.scan), tmp_path / "study"), tmp_path / "out" / "study"
+    assert run(study, "--out", folder.parent, "--tasks", "fractures", "--no-report", "--dicom") == 0
+    assert {"ribs.dcm", "report.dcm"} <= {file.name for file in folder.iterdir()}
+    segments = read_seg(pydicom.dcmread(folder / "ribs.dcm"), chest.scan.grid)
+    assert [one.name for one in segments] == list(LABELS)[:24]
+    assert run(study, "--out", folder.parent, "--tasks", "ribs", "--no-report") == 0
+    assert not (folder / "ribs.dcm").exists()
+    assert (folder / "report.dcm").exists()
+
+
+def test_a_scan_that_is_not_dicom_gets_its_other_files_and_a_warning(tmp_path, capsys):
+    assert run(saved(air(), tmp_path / "air.nii"), "--out", tmp_path / "out", "--tasks", "ribs", "--dicom") == 0
+    assert "warning: No DICOM was written. The scan is not DICOM" in capsys.readouterr().out
+    assert {file.suffix for file in (tmp_path / "out" / "air").iterdir()} == {".json", ".gz", ".html"}
+
+
+def test_only_dicom_output_loads_highdicom():
+    code = "import sys, ribvert.cli.batch, ribvert.review.report; sys.exit('highdicom' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.parametrize(
