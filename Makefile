@@ -30,7 +30,7 @@ lint: install
 # The pages' scripts and styles. Only this needs Node.
 lint-pages:
 	npx --yes --package typescript@5.9.3 tsc --project $(WEB)/jsconfig.json
-	npx --yes prettier@3.10.3 --print-width 120 --check $(WEB)/*.js $(WEB)/*.ts $(WEB)/*.css
+	npx --yes prettier@3.10.3 --print-width 120 --check $(WEB)/*.js $(WEB)/*.ts $(WEB)/*.css apps/ribvert/server/ohif/*.js
 
 # The shipped rib model, from the public scans in DATA. Its model card says how to lay them out.
 rib-weights: install

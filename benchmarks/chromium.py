@@ -11,10 +11,11 @@ PATIENCE_MS = 240_000
 
 
 @contextmanager
-def chromium() -> Iterator[Browser]:
-    """With no graphics card, as on many readers' machines."""
+def chromium(webgl: bool = False) -> Iterator[Browser]:
+    """With no graphics card, as on many readers' machines. OHIF needs WebGL, which is then emulated."""
+    options = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"] if webgl else ["--disable-gpu"]
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=PROGRAM, args=["--disable-gpu"])
+        browser = playwright.chromium.launch(executable_path=PROGRAM, args=options)
         try:
             yield browser
         finally:

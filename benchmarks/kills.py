@@ -27,7 +27,8 @@ from ribvert.formats.label_map import write_label_map
 from ribvert.formats.markups import write_bodies
 from ribvert.phantoms.spine import LEVELS, spine_phantom
 from ribvert.studies.folder import Studies
-from ribvert.studies.submissions import Submission, submit
+from ribvert.studies.submissions import submit
+from ribvert.studies.understanding import Submission
 
 CLIENTS, PATIENTS = 8, 5
 STEPS = 20

@@ -24,7 +24,8 @@ from ribvert.learning.loop import Schedule
 from ribvert.retraining.rounds import train
 from ribvert.studies.folder import Studies
 from ribvert.studies.results import Results
-from ribvert.studies.submissions import Submission, submit
+from ribvert.studies.submissions import submit
+from ribvert.studies.understanding import Submission
 from ribvert.studies.worklist import Annotator, Worklist
 from ribvert.vertebrae.training import train_vertebrae
 from train_vertebrae import from_imagenet

@@ -27,7 +27,8 @@ from ribvert.formats.rois import Roi
 from ribvert.retraining.rounds import train
 from ribvert.ribs.names import LABELS, UNKNOWN
 from ribvert.studies.folder import Studies
-from ribvert.studies.submissions import Submission, submit
+from ribvert.studies.submissions import submit
+from ribvert.studies.understanding import Submission
 from ribvert.vertebrae.levels import shifted_level
 from scans import TEST, TRAINING, read_case
 

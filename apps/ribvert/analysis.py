@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from ribvert.archive.home import folder_of
 from ribvert.errors import InputError
 from ribvert.findings import Findings
 from ribvert.fractures.finding import THICKEST_SLICE_MM
@@ -68,9 +69,9 @@ def analyze(
 
 
 def serving_weights(studies: str | os.PathLike[str] | None) -> dict[str, Weights]:
-    if studies is not None and not Path(studies).is_dir():
-        raise InputError(f"The studies folder {studies} does not exist.")
-    return {task: shipped(task) if studies is None else Versions(Path(studies), task).serving() for task in TASKS}
+    if (folder := None if studies is None else folder_of(studies)) and not folder.is_dir():
+        raise InputError(f"The studies folder {folder} does not exist.")
+    return {task: Versions(folder, task).serving() if folder else shipped(task) for task in TASKS}
 
 
 def load_models(weights: Mapping[str, Weights]) -> None:

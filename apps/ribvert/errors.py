@@ -11,3 +11,7 @@ class NotFoundError(InputError):
 
 class ConflictError(InputError):
     """Someone else has changed what this change was based on."""
+
+
+class ArchiveError(OSError):
+    """The DICOMweb archive failed. That may pass, so it is never remembered as a fault of a scan."""

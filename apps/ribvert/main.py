@@ -1,4 +1,4 @@
-"""The MONAI Label app: `monailabel start_server --app apps/ribvert --studies DIR`."""
+"""The MONAI Label app: `monailabel start_server --app apps/ribvert --studies DIR_OR_URL`."""
 
 import atexit
 import logging
@@ -11,7 +11,8 @@ from typing import Any
 from monailabel.interfaces.app import MONAILabelApp
 
 from ribvert.analysis import TASKS, load_models, serving_weights
-from ribvert.errors import InputError
+from ribvert.archive.home import folder_of, is_address, tie
+from ribvert.errors import ArchiveError, InputError
 from ribvert.ribs.names import LABELS
 from ribvert.server.datastore import Datastore
 from ribvert.server.desk import Desk
@@ -20,8 +21,9 @@ from ribvert.server.runs import Runs
 from ribvert.server.scoring import Scoring
 from ribvert.server.sessions import UploadSessions
 from ribvert.server.strategies import STRATEGIES
-from ribvert.server.tasks import FracturesTask, RibsTask, VertebraeTask
+from ribvert.server.tasks import FracturesTask, MaskTask, RibsTask, VertebraeTask
 from ribvert.server.training import Jobs, Trainer
+from ribvert.server.watch import Watch
 from ribvert.server.worker import Worker
 from ribvert.studies.migration import migrate, open_studies
 from ribvert.studies.worklist import Worklist
@@ -33,13 +35,16 @@ logger = logging.getLogger(__name__)
 
 class RibvertApp(MONAILabelApp):
     def __init__(self, app_dir: str, studies: str, conf: dict[str, str]) -> None:
-        if not Path(studies).is_dir():
-            raise InputError("The studies must be a folder of scans on this machine.")
+        if is_address(studies):
+            tie(folder := Path(conf.get("folder") or folder_of(studies)), studies)
+            studies = str(folder.absolute())
         self.folder, self.worker = open_studies(studies), Worker()
         if "approved_only" in conf:
             self.folder.change_settings(approved_only=_switch(conf, "approved_only"))
         ahead = "work_ahead" not in conf or _switch(conf, "work_ahead")
-        self.models = {one.task: one(self.folder, self.worker) for one in (RibsTask, FracturesTask, VertebraeTask)}
+        models = {one.task: one(self.folder, self.worker) for one in (RibsTask, FracturesTask, VertebraeTask)}
+        self.models = {**models, **{f"{task}_mask": MaskTask(models[task], self.folder) for task in TASKS[1:]}}
+        self.watch = Watch(self.folder, ahead, self.worker.wake)
         self.worklist, self.jobs = Worklist(self.folder), Jobs(self.folder, on_end=self.worker.wake)
         self.scoring = Scoring(self.folder, lambda: not ahead or bool(self.jobs.current()), self.worker.wake)
         self.runs, self.desk = Runs(), Desk(self.folder, self.worker)
@@ -71,8 +76,9 @@ class RibvertApp(MONAILabelApp):
     def info(self) -> dict[str, Any]:
         """Clients show the progress of the first trainer alone, so that is the one that ran last."""
         info: dict[str, Any] = super().info()
-        for task, weights in serving_weights(self.studies).items():
-            info["models"][task]["weights"] = weights.name
+        weights = serving_weights(self.studies)
+        for name, model in self.models.items():
+            info["models"][name]["weights"] = weights[model.task].name
         if (job := self.jobs.current() or self.jobs.last()) and job.task in info["train_stats"]:
             info["train_stats"] = {job.task: None} | info["train_stats"]
         return info
@@ -83,6 +89,7 @@ class RibvertApp(MONAILabelApp):
         super().on_init_complete()
         self.worker.submit(lambda: load_models(serving_weights(self.studies)))
         self.worker.start(self.scoring.next_chore)
+        self.watch.start()
         atexit.register(self.worker.stop)
         atexit.register(self.jobs.stop)
         threading.Thread(target=self._keep_up, name="housekeeping", daemon=True).start()
@@ -96,6 +103,8 @@ class RibvertApp(MONAILabelApp):
                 self.folder.labelled()
                 time.sleep(max(LOOK_AGAIN_S, 20 * (time.monotonic() - start)))
                 migrate(self.folder)
+            except ArchiveError:  # the watch reports it
+                time.sleep(LOOK_AGAIN_S)
             except OSError:
                 logger.exception("The studies folder could not be read")
                 time.sleep(LOOK_AGAIN_S)

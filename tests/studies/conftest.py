@@ -6,7 +6,8 @@ from ribvert.formats.label_map import write_label_map
 from ribvert.formats.markups import write_bodies
 from ribvert.phantoms.spine import LEVELS
 from ribvert.studies.folder import Studies
-from ribvert.studies.submissions import Submission, submit
+from ribvert.studies.submissions import submit
+from ribvert.studies.understanding import Submission
 
 
 @pytest.fixture

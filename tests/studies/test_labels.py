@@ -17,7 +17,8 @@ from ribvert.phantoms.spine import LEVELS
 from ribvert.ribs.shifting import counted_from, shifted_cage
 from ribvert.studies.checks import landmark_faults, rib_faults
 from ribvert.studies.folder import Studies
-from ribvert.studies.submissions import Submission, read_bodies, submit
+from ribvert.studies.submissions import read_bodies, submit
+from ribvert.studies.understanding import Submission
 from scans import HERE, TEST
 
 SAME = np.arange(29, dtype=np.uint8)

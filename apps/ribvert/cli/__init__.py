@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from ribvert.cli import analyze, labels, serve, train
-from ribvert.errors import InputError
+from ribvert.errors import ArchiveError, InputError
 
 COMMANDS = (analyze, serve, train, labels)
 BAD_USAGE, INTERRUPTED = 2, 130
@@ -22,7 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     args = parser.parse_args(arguments)
     try:
         return int(args.func(args))
-    except InputError as error:
+    except (InputError, ArchiveError) as error:
         print(f"ribvert: {error}", file=sys.stderr)
         return BAD_USAGE
     except KeyboardInterrupt:

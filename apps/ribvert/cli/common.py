@@ -6,7 +6,6 @@ import argparse
 import getpass
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ def add_command(
         return 0
 
     parser = subparsers.add_parser(name, help=summary, description=summary)
-    parser.add_argument("--studies", type=Path, required=True, metavar="DIR", help="the studies folder")
+    parser.add_argument("--studies", required=True, metavar="DIR", help="the studies folder, or its archive's address")
     parser.set_defaults(func=opened)
     return parser
 

@@ -79,13 +79,14 @@ def list_labels(studies: Studies, args: argparse.Namespace) -> None:
 
 
 def submit_label(studies: Studies, args: argparse.Namespace) -> None:
-    from ribvert.studies.submissions import Submission, exported_beside, submit
+    from ribvert.formats.itk_snap import EXACT
+    from ribvert.studies.submissions import submit
+    from ribvert.studies.understanding import Submission
 
     if not args.file.is_file():
         raise InputError(f"There is no file {args.file}.")
-    sent = Submission(
-        scan=args.scan, file=args.file, by=author(args), tag=args.task, exported=exported_beside(args.file)
-    )
+    exported = list(args.file.parent.glob(EXACT))
+    sent = Submission(scan=args.scan, file=args.file, by=author(args), tag=args.task, drawn_from=exported)
     for tag, label in submit(studies, sent).items():
         _show(args.scan, tag, label)
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from ribvert.archive.home import is_address
 from ribvert.errors import InputError
 
 
 def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
-    parser = subparsers.add_parser("serve", help="serve a folder of scans to browsers and 3D Slicer")
-    parser.add_argument("studies", type=Path, metavar="STUDIES", help="a folder of volumes, pictures and DICOM folders")
+    parser = subparsers.add_parser("serve", help="serve scans to browsers, 3D Slicer and OHIF")
+    parser.add_argument("studies", metavar="STUDIES", help="a folder of scans, or the address of a DICOMweb archive")
     parser.add_argument("--port", type=int, default=8000, help="default: %(default)s")
     parser.add_argument("--host", help="listen here instead of on 127.0.0.1; the server has no login")
     parser.add_argument(
@@ -20,7 +21,7 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
 
 
 def run(args: argparse.Namespace) -> int:
-    if not args.studies.is_dir():
+    if not is_address(args.studies) and not Path(args.studies).is_dir():
         raise InputError(f"The studies folder {args.studies} does not exist.")
     if not 0 <= args.port < 1 << 16:
         raise InputError(f"The port must be between 0 and 65535, got {args.port}.")

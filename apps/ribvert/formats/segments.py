@@ -1,7 +1,8 @@
-"""Reading a label map that a client made: onto its scan's own grid, and from segment names to our values."""
+"""Reading segments that a client painted: onto their scan's own grid, and by their names into one task's label."""
 
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ribvert.errors import InputError
-from ribvert.formats.scene import words
+from ribvert.formats.blocks import boxes_of
+from ribvert.formats.dots import VALUES, bodies_of
+from ribvert.formats.scene import Scene, words
+from ribvert.formats.voxel_sets import Voxels, as_sets
 from ribvert.imaging.geometry import Grid
 from ribvert.imaging.lattice import onto
 from ribvert.imaging.reader import read_volume
 from ribvert.imaging.streams import read_fields
 from ribvert.ribs.names import LABELS
 
+Segments = Sequence[tuple[str, Voxels]]
+LANDMARKS = {words(f"{body} {name}"): (body, name) for body, name in VALUES}
+EXAMPLES = {"ribs": "rib_left_5", "fractures": "fracture_1", "vertebrae": "L1_anterior_superior"}
 MAX_VALUE = 65_535
 NOT_RIBS = ("background", "foreground_scribbles", "background_scribbles")  # the plugin's own segments
 
@@ -31,25 +38,73 @@ def read_label_map(path: Path, grid: Grid, part: bool = False) -> NDArray[np.uns
     return voxels.astype(np.min_scalar_type(int(high)), copy=False)
 
 
-def read_ribs(path: Path, grid: Grid, label_info: Any) -> NDArray[np.uint8]:
-    """A voxel's value is its segment's position in `label_info`, from 1. With no segments listed, values are ours."""
+def read_segments(path: Path, grid: Grid, label_info: Any, task: str) -> Segments:
+    """A voxel's value is its segment's position in `label_info`, from 1. With none listed, values are the task's."""
     in_header = _names_in_header(path)
-    names = in_header or _names_by_position(label_info) or {value: name for name, value in LABELS.items()}
+    names = in_header or _names_by_position(label_info) or _own_names(task)
     voxels = read_label_map(path, grid, part=bool(in_header))
-    painted = voxels > 0
-    present, owners = np.unique(voxels[painted], return_inverse=True)
-    ribs = np.zeros_like(voxels, dtype=np.uint8)
-    ribs[painted] = np.array([_value(int(one), names) for one in present], np.uint8)[owners]
+    at = np.unravel_index(np.flatnonzero(voxels.ravel("F") > 0), voxels.shape, "F")
+    values = voxels[at]
+    if unnamed := set(np.unique(values).tolist()) - names.keys():
+        raise InputError(f"The label map holds the value {min(unnamed)}, but names only {len(names)} segments.")
+    return [(names[value], tuple(axis[values == value] for axis in at)) for value in np.unique(values).tolist()]
+
+
+def task_of(name: str) -> str | None:
+    """The task that has a segment of this name."""
+    if _plain(name) in LABELS:
+        return "ribs"
+    if re.fullmatch(r"fracture_\d+", _plain(name)):
+        return "fractures"
+    return "vertebrae" if _plain(name) in LANDMARKS else None
+
+
+def painted_task(segments: Segments, expected: str) -> str | None:
+    """The one task that they all belong to, or None if nothing is painted."""
+    tasks = {name: task_of(name) for name, _ in _painted(segments)}
+    known = sorted(set(filter(None, tasks.values())))
+    if strangers := [name for name, task in tasks.items() if not task]:
+        task = known[0] if known else expected or "ribs"
+        kind = {"ribs": "rib", "fractures": "fracture", "vertebrae": "landmark"}[task]
+        raise InputError(f"The segment {strangers[0]!r} is no {kind}: name it as {EXAMPLES[task]!r}, or delete it.")
+    if len(known) > 1 or (known and expected not in ("", known[0])):
+        mixed = " and ".join(sorted({*known, *filter(None, [expected])}))
+        raise InputError(f"A label map holds one task, as one hides part of another, and this mixes {mixed}.")
+    return known[0] if known else None
+
+
+def rib_map(segments: Segments, grid: Grid) -> NDArray[np.uint8]:
+    ribs = np.zeros(grid.shape, np.uint8, order="F")
+    for name, voxels in _painted(segments):
+        ribs[voxels] = LABELS[_plain(name)]
     return ribs
 
 
-def _value(given: int, names: Mapping[int, str]) -> int:
-    if given not in names:
-        raise InputError(f"The label map holds the value {given}, but names only {len(names)} segments.")
-    name = re.sub(r"_0(?=\d$)", "_", words(names[given]))
-    if name not in LABELS and name not in NOT_RIBS:
-        raise InputError(f"The segment {names[given]!r} is no rib: name it as 'rib_left_5', or delete it.")
-    return LABELS.get(name, 0)
+def scene_of(segments: Segments, task: str, grid: Grid, known: Sequence[Scene]) -> Scene:
+    """`known` is what the segments may have been drawn from."""
+    sets = as_sets({(_plain(name), at): voxels for at, (name, voxels) in enumerate(_painted(segments))})
+    if task == "fractures":
+        return Scene(boxes_of(sets.values(), grid, [one.boxes for one in known if one.boxes]), None)
+    dots = defaultdict[tuple[str, str], frozenset[Any]](frozenset)
+    for (name, _), voxels in sets.items():
+        dots[LANDMARKS[name]] |= voxels
+    return Scene(None, bodies_of(dots, grid, [one.bodies for one in known if one.bodies]))
+
+
+def _painted(segments: Segments) -> Iterable[tuple[str, Voxels]]:
+    return ((name, voxels) for name, voxels in segments if len(voxels[0]) and words(name) not in NOT_RIBS)
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"_0(?=\d$)", "_", words(name))
+
+
+def _own_names(task: str) -> Mapping[int, str]:
+    if task == "fractures":
+        return {value: f"fracture_{value}" for value in range(1, MAX_VALUE + 1)}
+    if task == "vertebrae":
+        return {value: f"{body}_{name}" for (body, name), value in VALUES.items()}
+    return {value: name for name, value in LABELS.items()}
 
 
 def _names_by_position(label_info: Any) -> dict[int, str]:

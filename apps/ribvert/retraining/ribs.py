@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ribvert.findings import Findings
-from ribvert.formats.segments import read_ribs
+from ribvert.formats.segments import read_label_map
 from ribvert.imaging.geometry import Box
 from ribvert.imaging.scan import Scan
 from ribvert.imaging.separable import box_around
@@ -43,7 +43,7 @@ class RibCourse(Course[LabelMap]):
     )
 
     def truth(self, label: Path, scan: Scan) -> LabelMap:
-        return read_ribs(label, scan.grid, None)
+        return read_label_map(label, scan.grid)
 
     def examples(self, case: Case[LabelMap], _random: np.random.Generator) -> list[Example]:
         grid = case.scan.grid

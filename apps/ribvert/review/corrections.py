@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from ribvert.formats.scene import marked, sort_scene
 from ribvert.fractures.finding import TYPES
 from ribvert.fractures.pipeline import APART_MM
 from ribvert.imaging.geometry import Grid
+from ribvert.imaging.reader import read_volume
 from ribvert.review.reading import Mark, Reading
 from ribvert.review.wording import counted, rib_title
 from ribvert.ribs.painted import Painted
@@ -23,6 +25,18 @@ from ribvert.vertebrae.levels import LEVELS
 OUR_LABEL = re.compile(rf"fracture:rib_\w+( ({'|'.join(TYPES)}))?")  # any other was typed by someone, and stays
 ADDED = "added by a reader"
 ABREAST_DEGREES = 15
+
+
+def with_labels(reading: Reading, files: Mapping[str, Path], stored_on: Grid) -> tuple[Reading, Painted | None]:
+    """With each task's label file, and the rib label's voxels if there is one."""
+    painted = Painted.of(*read_volume(files["ribs"])) if "ribs" in files else None
+    if painted:
+        reading = with_painted(reading, painted)
+    if "fractures" in files:
+        reading = with_boxes(reading, files["fractures"])
+    if "vertebrae" in files:
+        reading = with_landmarks(reading, files["vertebrae"], stored_on)
+    return reading, painted
 
 
 def with_painted(reading: Reading, painted: Painted) -> Reading:

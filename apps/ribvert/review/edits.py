@@ -272,5 +272,5 @@ def _first_body_axes(reading: Reading) -> Points:
     """Backwards and downwards, one depth long. A picture is taken to face left."""
     grid = reading.grid
     if grid.shape[2] > 1:
-        return NEW_DEPTH_MM * np.array([[0.0, 1, 0], [0, 0, -1]])
+        return np.array([[0, NEW_DEPTH_MM, 0], [0, 0, -NEW_DEPTH_MM]])
     return np.asarray(grid.directions.T[:2] * grid.spacing_mm[1] * grid.shape[1] / DEPTHS_A_PICTURE)

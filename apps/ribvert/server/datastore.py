@@ -35,22 +35,30 @@ class Datastore:
             tags = labelled[name].tags() if name in labelled else []
             found = {tag: _label(labelled[name], tag, None) for tag in {*tags, *[FINAL] * ("ribs" in tags)}}
             objects[name] = {
-                "image": {"ext": extension_of(place.path.name), "info": {"name": place.path.name}},
+                "image": {
+                    "ext": extension_of(place.path.name),
+                    "info": place.series.in_dicom_words() if place.series else {"name": place.path.name},
+                },
                 "labels": {tag: {"ext": "".join(file.suffixes), "info": info} for tag, (file, info) in found.items()},
             }
         return {"name": self._studies.folder.name, "objects": objects}
 
     def datalist(self) -> list[dict[str, str]]:
-        places = self._studies.scans.places()
+        """The labels that train."""
+        places, approved_only = self._studies.scans.places(), self._studies.settings["approved_only"]
         return [
-            {"image": str(places[name].path), "label": str(one.file), "tag": tag}
-            for name, tag, one in self._studies.latest()
+            {"id": name, "image": str(places[name].path), "label": str(label.file), "tag": tag}
+            for name, own in self._studies.labelled().items()
+            for tag in FILES
+            if (label := own.for_training(tag, approved_only))
         ]
 
     def get_image_uri(self, name: str) -> str:
         return str(self._studies.scans.file(name))
 
     def get_image_info(self, name: str) -> dict[str, str]:
+        if series := self._studies.scans.place(name).series:
+            return {"name": f"{name}.nii.gz", **series.in_dicom_words()}
         file = self._studies.scans.file(name)
         return {"name": file.name if file.parent == self._studies.folder else f"{name}.nii.gz", "path": str(file)}
 
@@ -61,6 +69,7 @@ class Datastore:
 
 def _label(labels: ScanLabels, tag: str, version: int | None) -> tuple[Path, dict[str, Any]]:
     label = _last_map(labels) if tag == FINAL and version is None else labels.get(tag, version)
+    tag = "ribs" if tag == FINAL and label.sent.suffix == ".dcm" else tag  # a SEG is no label map
     file, record = label.sent if tag == FINAL else label.file, label.entry.record
     known = {"name": file.name, "ts": int(datetime.fromisoformat(record["at"]).timestamp()), "client_id": record["by"]}
     return file, known | label.summary() | {"label_info": OUR_SEGMENTS if tag == "ribs" else record.get("label_info")}

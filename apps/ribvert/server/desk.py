@@ -32,12 +32,14 @@ class Desk:
             skeleton = skeleton_of(scan, own.reading, own.painted) if is_ct else None
             return {**self.shown(own), "voxels": packed(scan, is_ct, skeleton, ALLOWANCE)}
 
+        self._studies.scans.fetch(name)
         return self._worker.submit(work).result()
 
     def shown(self, own: OpenScan) -> dict[str, Any]:
         """The same without the voxels."""
         self._keep(own)
-        return {"name": own.name, "key": own.key, **opened(own.reading)}
+        series = self._studies.scans.place(own.name).series
+        return {"name": own.name, "title": series and series.title, "key": own.key, **opened(own.reading)}
 
     def get(self, name: str, key: str) -> OpenScan:
         own = self._open.get(key) or self._worker.submit(lambda: open_scan(self._studies, name, key)[0]).result()

@@ -18,6 +18,9 @@ OPEN_ROUTES = re.compile(
         [
             "GET /(info/?|weights/|train/jobs|worklist/|review/|openapi.json)?",
             "POST /review/(open|preview|save)",
+            "GET /ohif(/.*)?",
+            "GET /proxy/dicom/(qido|wado)/.+",
+            "POST /proxy/dicom/(wado|stow)/studies(/[0-9.]+)?",
             "(GET|POST|DELETE) /train/?",
             "GET /labels/(versions|itk-snap)?",
             "POST /labels/(restore|review)",

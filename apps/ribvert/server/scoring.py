@@ -56,7 +56,8 @@ class Scoring:
         self._todo.popleft()
 
     def _missing(self) -> list[tuple[str, str]]:
-        places, results = self._studies.scans.places(), {task: Results(self._studies, task) for task in TASKS}
+        places = {name: place for name, place in self._studies.scans.places().items() if place.is_here}
+        results = {task: Results(self._studies, task) for task in TASKS}
         skipped = {(name, task) for name, task, _ in self._studies.latest(quick=True)}
         skipped |= {pair for pair, at in self._failed.items() if time.monotonic() - at < RETRY_S}
         for own in results.values():

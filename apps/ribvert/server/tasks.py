@@ -12,6 +12,7 @@ from ribvert.analysis import NO_SHIFTS, Shifts, analyze_with, checked_threshold,
 from ribvert.errors import InputError
 from ribvert.formats.label_map import WRITERS, write_label_map
 from ribvert.formats.markups import write_bodies
+from ribvert.formats.masks import SEGMENTS, mask_of
 from ribvert.fractures.finding import CAVEAT
 from ribvert.fractures.pipeline import default_threshold
 from ribvert.imaging.reader import read_scan, read_volume
@@ -27,7 +28,7 @@ from ribvert.vertebrae import finding as vertebra_finding
 from ribvert.vertebrae.levels import LEVELS, shifted_level
 
 # The plugin makes a drop-down of each list, and sends its first entry unless another is picked.
-SOURCES = ["auto", "model", "correction"]
+SOURCES = ["auto", "model", "correction", "latest"]
 SHIFTS = ["0", "+1", "-1", "+2", "-2"]
 TOP_RIBS, TOP_LEVELS = ["auto", *map(str, range(1, PAIRS + 1))], ["auto", *LEVELS]
 
@@ -67,6 +68,8 @@ class _Task(InferTask):
     def __call__(self, request: dict[str, Any]) -> tuple[str, dict[str, Any]]:
         options, name = self.options(request), request.get("stored")
         result = Path(tempfile.mkdtemp(dir=request.get("scratch")), options.file_name)
+        if name:
+            self._studies.scans.fetch(name)
         if label := self._correction(request):
             if options.shifts.top_rib or options.shifts.top_level:
                 raise InputError(
@@ -88,12 +91,12 @@ class _Task(InferTask):
         """A stored scan's correction, or else the model's result."""
         return Path(self({"stored": name, "reopened": True, "scratch": scratch})[0])
 
-    def _scan(self, request: dict[str, Any]) -> Scan:
+    def scan(self, request: dict[str, Any]) -> Scan:
         return self._studies.scans.read(request["stored"]) if "stored" in request else read_scan(request["image"])
 
     def _analyse(self, request: dict[str, Any], options: Options, result: Path) -> dict[str, Any]:
         weights = serving_weights(self._studies.folder)
-        findings = analyze_with(weights, self._scan(request), (self.task,), options.threshold, options.shifts)
+        findings = analyze_with(weights, self.scan(request), (self.task,), options.threshold, options.shifts)
         return write_result(findings, self.task, result, options.shifts)
 
     def _correction(self, request: dict[str, Any]) -> Label | None:
@@ -104,7 +107,7 @@ class _Task(InferTask):
         if "stored" in request:
             owners = [self._studies.labels(request["stored"])]
         else:
-            owners = self._studies.with_id(self._worker.submit(lambda: self._scan(request).fingerprint()).result())
+            owners = self._studies.with_id(self._worker.submit(lambda: self.scan(request).fingerprint()).result())
         labels = [label for own in owners for label in own.versions(self.task)[-1:]]
         if not labels and source == "correction":
             raise InputError(f"This scan has no {self.task} correction yet: set source to model.")
@@ -127,16 +130,13 @@ class RibsTask(_Task):
         )
 
     def options(self, request: dict[str, Any]) -> Options:
-        extension = request.get("result_extension") or ".nii.gz"
-        if str(extension) not in WRITERS:
-            raise InputError(f"result_extension must be one of {', '.join(WRITERS)}, got {extension!r}.")
         left, right, top = (
             _shift(request, "shift_left"),
             _shift(request, "shift_right"),
             _picked(request, "top_rib", TOP_RIBS),
         )
         shifts = Shifts(left=left, right=right, top_rib=int(top) if top else None)
-        return Options(file_name=f"ribs{extension}", shifts=shifts)
+        return Options(file_name=f"ribs{_extension(request)}", shifts=shifts)
 
     def redraw(self, file: Path, result: Path, shifts: Shifts) -> None:
         voxels, grid = read_volume(file)
@@ -189,6 +189,38 @@ class VertebraeTask(_Task):
     def redraw(self, file: Path, result: Path, shifts: Shifts) -> None:
         moved = {shifted_level(name, shifts.levels): body for name, body in read_bodies(file).items()}
         write_bodies({name: body for name, body in moved.items() if name}, result, scan_id_in(file), shifts.levels)
+
+
+class MaskTask(InferTask):
+    """Another model's boxes or landmarks, as a label map on the scan's own grid."""
+
+    def __init__(self, model: _Task, studies: Studies) -> None:
+        super().__init__(
+            type=InferType.SEGMENTATION,
+            labels=SEGMENTS[model.task],
+            dimension=3,
+            description=f"The result of {model.task} as segments, for OHIF.",
+            config=model.config(),
+        )
+        self.task, self._model, self._studies = model.task, model, studies
+
+    def is_valid(self) -> bool:
+        return True
+
+    def __call__(self, request: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+        file_name, name = f"{self.task}_mask{_extension(request)}", request.get("stored")
+        file, params = self._model(request)
+        grid = self._model.scan(request).grid
+        write_label_map(mask_of(markups := Path(file), grid), grid, result := markups.with_name(file_name))
+        if name:
+            self._studies.note_served(name, self.task, markups)
+        return str(result), {**params, "label_names": self.labels}
+
+
+def _extension(request: dict[str, Any]) -> str:
+    if (extension := str(request.get("result_extension") or ".nii.gz")) not in WRITERS:
+        raise InputError(f"result_extension must be one of {', '.join(WRITERS)}, got {extension!r}.")
+    return extension
 
 
 def _shift(request: dict[str, Any], key: str) -> int:

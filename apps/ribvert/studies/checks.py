@@ -1,12 +1,13 @@
 """Labels that can be read but go against anatomy. Each check gives one clause for each fault."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from ribvert.formats.rois import Roi
 from ribvert.imaging.geometry import Grid, Points, X, Y, Z
 from ribvert.imaging.polyline import unit
 from ribvert.ribs.names import LABELS, PAIRS, SIDES
@@ -17,6 +18,7 @@ CLEAR_MM = 8.0
 SHORTEST_ARC_MM = 80.0
 LOWER_MM = 2.0
 CROSSED = 0.03  # of a body's depth; the endplates of a flat one may touch
+LONGEST_FRACTURE_MM = 90.0
 TALLEST = 2.5  # in depths
 Faults = Iterator[str]
 
@@ -71,6 +73,12 @@ def _out_of_order(ribs: Mapping[str, Points]) -> Faults:
             rise = (ribs[upper][nearest] - ribs[lower])[gaps <= np.median(gaps), Z]
             if np.median(rise) < -LOWER_MM:
                 yield f"ribs are out of order: {upper} lies below {lower}"
+
+
+def block_faults(boxes: Iterable[Roi]) -> Faults:
+    """A box around paint grows with any stray stroke."""
+    if sizes := [one.size.max() for one in boxes if one.size.max() > LONGEST_FRACTURE_MM]:
+        yield f"a fracture is painted {max(sizes):.0f} mm long"
 
 
 def landmark_faults(bodies: Mapping[str, Points], in_patient: bool) -> Faults:

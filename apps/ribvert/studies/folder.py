@@ -1,5 +1,7 @@
 """A studies folder's layout. `docs/studies.md` describes it."""
 
+import glob
+import os
 import shutil
 import time
 from collections import defaultdict
@@ -10,27 +12,32 @@ from typing import Any
 
 from filelock import FileLock
 
-from ribvert.atomic import PART, load_json, store_json
+from ribvert.archive.home import address_of, folder_of
+from ribvert.atomic import PART, load_json, store, store_json
 from ribvert.errors import InputError
 from ribvert.journal import Journal
 from ribvert.learning.versions import Versions
+from ribvert.studies.archive_scans import ArchiveScans
 from ribvert.studies.labels import FILES, Label, ScanLabels
 from ribvert.studies.scans import OWN_FOLDERS, Place, Scans, digest
 
 FORMAT = 2
 SCRATCH = ".ribvert"
 ABANDONED_S = 3600
+SERVED_KEPT = 3
 
 
 class Studies:
     """Any number of threads and processes may use one folder at once."""
 
     def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder).absolute()
+        self.folder = folder_of(folder).absolute()
         if not self.folder.is_dir():
-            raise InputError(f"The studies folder {folder} does not exist.")
+            raise InputError(f"The studies folder {folder_of(folder)} does not exist.")
         self.scratch, self._labels = self.folder / SCRATCH, self.folder / "labels"
-        self.scans = Scans(self.folder, self.scratch / "cache")
+        address, cache = address_of(self.folder), self.scratch / "cache"
+        self.remote = ArchiveScans(self.folder, cache, address, self._labelled_names) if address else None
+        self.scans = self.remote or Scans(self.folder, cache)
         self.refused = Journal(self._labels / "refused")
         if (stated := load_json(self._labels / "format.json")) is None:
             store_json(self._labels / "format.json", {"format": FORMAT})
@@ -53,7 +60,7 @@ class Studies:
         for folder in every:
             name, _, scan_id = folder.name.rpartition("@")
             named[name][scan_id] = folder
-        for name in places if orphans else [one for one in places if one in named]:
+        for name in [one for one in places if one in named or (orphans and not places[one].series)]:
             with suppress(InputError):
                 place = places[name]
                 known = self.scans.known_id(name, place) if quick else self.scans.identity(name, place).scan_id
@@ -61,6 +68,13 @@ class Studies:
                 if own := named[name].get(known) or orphans.get(known):
                     found[name] = ScanLabels(own)
         return found
+
+    def under_name(self, name: str) -> list[ScanLabels]:
+        """The labels of every scan that has had this name. It reads none of them."""
+        return [ScanLabels(folder) for folder in sorted(self._labels.glob(f"scans/{glob.escape(name)}@*"))]
+
+    def _labelled_names(self) -> set[str]:
+        return {folder.name.rpartition("@")[0] for folder in self._labels.glob("scans/*@*")}
 
     def with_id(self, scan_id: str) -> list[ScanLabels]:
         """The labels of these voxels, under any name."""
@@ -70,6 +84,16 @@ class Studies:
         """Each scan's name, task and latest label."""
         labelled = self.labelled(quick).items()
         return [(name, tag, own.get(tag)) for name, own in labelled for tag in own.tags() if tag in FILES]
+
+    def served(self, name: str, task: str) -> list[Path]:
+        """The markups that clients were given as label maps, the latest first."""
+        return sorted((self.scratch / "served" / digest(name + task)).glob("*.json"), key=os.path.getmtime)[::-1]
+
+    def note_served(self, name: str, task: str, markups: Path) -> None:
+        """A label map is too coarse to give back what was left as it was."""
+        store(self.scratch / "served" / digest(name + task) / f"{digest(markups.read_text('utf-8'))}.json", markups)
+        for old in self.served(name, task)[SERVED_KEPT:]:
+            old.unlink(missing_ok=True)
 
     def lock(self, name: str) -> FileLock:
         return FileLock(self.scratch / "locks" / digest(name))

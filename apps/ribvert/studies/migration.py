@@ -17,7 +17,8 @@ from ribvert.journal import timestamp
 from ribvert.studies.folder import Studies
 from ribvert.studies.labels import FILES, ScanLabels
 from ribvert.studies.scans import extension_of
-from ribvert.studies.submissions import Submission, Understood, add_version, understand
+from ribvert.studies.submissions import add_version
+from ribvert.studies.understanding import Submission, Understood, understand
 
 
 def open_studies(folder: str | Path) -> Studies:
@@ -62,7 +63,9 @@ def _take_in(studies: Studies, tag: str, name: str, file: Path) -> None:
     old = Submission(scan=name, file=file, by=by, tag=tag, label_info=info.get("label_info"))
     with tempfile.TemporaryDirectory(prefix="ribvert-") as scratch:
         try:
-            (part,) = understand(old, scan, Path(scratch))
+            (part,) = understand(studies, old, scan, Path(scratch))
+            if part.tag == "fractures":
+                raise InputError("Format 1 had no fracture labels.")
             if part.file and not old.label_info:
                 part.faults.append("nothing says that its values are ribs")
         except InputError:  # format 1 took any segments, and those stay as they were sent

@@ -24,6 +24,7 @@ def overview(studies: Studies) -> list[dict[str, Any]]:
     return [
         {
             "name": name,
+            "series": place.series and {"title": place.series.title, "study": place.series.study},
             "tasks": {
                 task: _labelled(task, labels[name, task])
                 if (name, task) in labels

@@ -24,7 +24,8 @@ from ribvert.studies.folder import Studies
 from ribvert.studies.labels import FILES, Label
 from ribvert.studies.results import Results
 from ribvert.studies.scans import digest
-from ribvert.studies.submissions import Submission, submit
+from ribvert.studies.submissions import submit
+from ribvert.studies.understanding import Submission
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,14 +61,8 @@ class OpenScan:
             tasks=tuple(task for task in TASKS if task in self.by_models.tasks or task in labels),
             labels={task: label.summary() for task, label in labels.items()},
         )
-        painted = Painted.of(*read_volume(labels["ribs"].file)) if "ribs" in labels else self.painted
-        if painted and "ribs" in labels:
-            reading = corrections.with_painted(reading, painted)
-        if "fractures" in labels:
-            reading = corrections.with_boxes(reading, labels["fractures"].file)
-        if "vertebrae" in labels:
-            reading = corrections.with_landmarks(reading, labels["vertebrae"].file, self.grid)
-        return replace(self, reading=reading, painted=painted)
+        reading, painted = corrections.with_labels(reading, {task: one.file for task, one in labels.items()}, self.grid)
+        return replace(self, reading=reading, painted=painted or self.painted)
 
     def save(self, studies: Studies, edits: Any, by: str, overrule: str = "") -> Mapping[str, Label]:
         """A new version of each task that was edited, or of none. `overrule` is a conflict that the reader accepts."""

@@ -39,7 +39,8 @@ def write_result(findings: Findings, task: str, path: Path, shifts: Shifts = NO_
         write_fracture_markups(findings.fractures, path, findings.scan_id)
     else:
         write_vertebra_markups(findings, path, shifts.levels)
-    return {**findings.to_dict(), "doubt": asdict(doubt_in(findings, task))}
+    found = headline(Reading(grid=findings.grid).with_result(result := findings.to_dict(), findings.tasks), task)
+    return {**result, "found": found, "doubt": asdict(doubt_in(findings, task))}
 
 
 class Results:
@@ -72,6 +73,10 @@ class Results:
             raise InputError(summary["refused"])
         return home / KEPT_AS[self._task], load_json(home / "findings.json")
 
+    def known(self, name: str) -> Reply | None:
+        """The result, if there is one without running the model."""
+        return self.get(name) if "score" in (self.summary(name, self._studies.scans.place(name)) or ()) else None
+
     def drop_others(self) -> None:
         for other in set(self._folder.parent.glob("*")) - {self._folder}:
             shutil.rmtree(other, ignore_errors=True)
@@ -86,8 +91,7 @@ class Results:
             described = write_result(findings, self._task, file := Path(scratch, KEPT_AS[self._task]))
             store(home / file.name, file)
         store_json(home / "findings.json", described)
-        reading = Reading(grid=findings.grid).with_result(described, findings.tasks)
-        return {**described["doubt"], "found": headline(reading, self._task)}
+        return {**described["doubt"], "found": described["found"]}
 
     def _home(self, name: str, place: Place) -> Path:
         return self._folder / digest(name + place.stamp)

@@ -6,13 +6,14 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from filelock import FileLock
 
+from ribvert.archive.catalogue import Listed
 from ribvert.atomic import load_json, store, store_json
 from ribvert.errors import InputError, NotFoundError
 from ribvert.formats.label_map import write_label_map
@@ -43,6 +44,11 @@ class Identity:
 class Place:
     path: Path  # a file, or what holds the DICOM
     stamp: str  # changes when that does
+    series: Listed | None = field(default=None, compare=False)  # if it is an archive's
+
+    @property
+    def is_here(self) -> bool:
+        return not self.series or self.path.exists()
 
 
 def extension_of(file_name: str, extensions: tuple[str, ...] = EXTENSIONS) -> str:
@@ -87,15 +93,19 @@ class Scans:
             raise NotFoundError(f"The studies folder has no scan called {name!r}.")
         return Place(found.path, _stamp(found.path))
 
+    def fetch(self, name: str) -> None:
+        """Have the scan on this machine, so that the models need not wait for it."""
+        self.place(name)
+
     def read(self, name: str, place: Place | None = None) -> Scan:
-        return read_scan(self._source(name, place or self.place(name)))
+        return read_scan(self.source(name, place or self.place(name)))
 
     def identity(self, name: str, place: Place | None = None) -> Identity:
         """It takes a reading of the scan, once."""
         place = place or self.place(name)
 
         def learn() -> dict[str, Any]:
-            source = self._source(name, place)
+            source = self.source(name, place)
             scan = read_scan(source)
             return {"scan_id": scan.fingerprint(), "outline": _outline(scan), "patient": _patient(source)}
 
@@ -148,7 +158,7 @@ class Scans:
         uploads = (preferred, *itertools.takewhile(places.__contains__, _numbered(name)))
         return next((own for own in uploads if own in places and self.known_id(own, places[own]) == scan_id), preferred)
 
-    def _source(self, name: str, place: Place) -> Path | Series | Picture:
+    def source(self, name: str, place: Place) -> Path | Series | Picture:
         if (source := dict(list_scans(place.path)).get(name)) is None:
             raise NotFoundError(f"The files of the scan called {name!r} have changed.")
         return source

@@ -49,9 +49,17 @@ class Worklist:
         self._handed: dict[str, dict[str, Any]] = state.get("handed", {})  # by scan: to whom and when
         self._open: dict[str, dict[str, Any]] = state.get("open", {})  # by annotator: the scan that they have
 
-    def next(self, order: Order, tasks: Collection[str], who: Annotator, only: str = "") -> Offer | None:
-        """What was sent back to them comes first. A scan that was passed over comes again after all the others."""
+    def next(
+        self, order: Order, tasks: Collection[str], who: Annotator, only: str = "", archived: bool = False
+    ) -> Offer | None:
+        """What was sent back to them comes first. A scan that was passed over comes again after all the others.
+
+        With `archived` it is one of the archive's, as OHIF can open no other.
+        """
         offers = self._returned(tasks, who) + self._offers(order, tasks) if not only else [self._named(only)]
+        if archived:
+            places = self._studies.scans.places()
+            offers = [one for one in offers if only or places[one.scan].series]
         labelled = self._studies.labelled(quick=True)
         with self._lock:
             now = time.time()

@@ -30,6 +30,7 @@ async function start() {
   /** @type {Opened & {voxels: PackedVoxels}} */
   const { voxels, ...opened } =
     embedded ?? (await ask("POST", "review/open", { image, key: unsaved(image).key ?? "" }));
+  if (opened.title) fill(byId("name"), opened.title);
   showValidation(opened);
   const [volume, skeleton] = await Promise.all([
     unpackScan(voxels),

@@ -77,6 +77,7 @@ interface CourseData {
 interface Opened extends Provenance {
   name: string;
   key?: string;
+  title?: string | null;
   reading: Reading;
   units: "mm" | "px";
   courses: CourseData[];
@@ -117,6 +118,7 @@ interface TaskState {
 
 interface ListedScan {
   name: string;
+  series: { title: string; study: string } | null;
   tasks: Record<Task, TaskState>;
 }
 

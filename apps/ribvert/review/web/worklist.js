@@ -12,6 +12,8 @@ const REFRESH_MS = 3000;
 const STATES = { waiting: "Not analysed yet", unsuited: "Not suited", analysed: "Model's result" };
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 
+const titleOf = (/** @type {ListedScan} */ scan) => scan.series?.title ?? scan.name;
+
 /** @type {ListedScan[]} */
 let scans = [];
 let rows = PAGE_ROWS;
@@ -21,6 +23,7 @@ async function refresh() {
   const worklist = await ask("GET", "worklist/");
   if (listed === (listed = JSON.stringify(worklist))) return;
   scans = worklist.scans;
+  fill(byId("notice"), worklist.notice);
   showValidation(worklist);
   showScans();
 }
@@ -31,9 +34,9 @@ function showScans() {
   const doubt = (scan) =>
     byId("order").value === "doubt" ? Math.max(...Object.values(scan.tasks).map((own) => own.doubt ?? -1)) : 0;
   const matching = scans
-    .filter(({ name }) => name.toLowerCase().includes(text))
+    .filter((scan) => `${titleOf(scan)} ${scan.name}`.toLowerCase().includes(text))
     .filter(({ tasks }) => !states[0] || Object.values(tasks).some((own) => states.includes(own.state)))
-    .sort((one, other) => doubt(other) - doubt(one) || byName(one.name, other.name));
+    .sort((one, other) => doubt(other) - doubt(one) || byName(titleOf(one), titleOf(other)));
   fill(byId("scans").tBodies[0], ...matching.slice(0, rows).map(row));
   fill(
     byId("count"),
@@ -43,7 +46,8 @@ function showScans() {
 }
 
 /** @param {ListedScan} scan */
-function row({ name, tasks }) {
+function row(scan) {
+  const { name, series, tasks } = scan;
   const cells = Object.entries(tasks).map(([task, { state, found, doubt, reason, label }]) =>
     html(
       "td",
@@ -54,7 +58,12 @@ function row({ name, tasks }) {
       reason && html("p", { class: "reason", title: reason }, reason),
     ),
   );
-  return html("tr", {}, html("td", {}, html("a", { href: address("review/", { image: name }) }, name)), ...cells);
+  const ohif = series && address("ohif/monai-label", { series: name, StudyInstanceUIDs: series.study });
+  const links = [
+    html("a", { href: address("review/", { image: name }) }, titleOf(scan)),
+    ohif && html("p", {}, html("a", { href: ohif }, "Open in OHIF")),
+  ];
+  return html("tr", {}, html("td", {}, ...links), ...cells);
 }
 
 /** One that is refused does not stop the rest. @param {File[]} files */

@@ -4,7 +4,7 @@ Upstream's let a client name any path, block the server while they work, and lea
 These are plain functions, so they run in threads.
 """
 
-from ribvert.server.routes import datastore, infer, labels, pages, samples, training
+from ribvert.server.routes import datastore, infer, labels, ohif, pages, proxy, samples, training
 from ribvert.server.routes.common import App, new_router
 
 router = new_router()
@@ -12,11 +12,12 @@ router = new_router()
 
 @router.get("/info/")
 def info(app: App) -> object:
+    app.watch.nudge(stale_s=2)
     return app.info()
 
 
 ROUTES = [
     route
-    for own in (router, *(one.router for one in (infer, datastore, labels, pages, samples, training)))
+    for own in (router, *(one.router for one in (infer, datastore, labels, ohif, pages, proxy, samples, training)))
     for route in own.routes
 ]

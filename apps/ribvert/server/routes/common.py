@@ -14,7 +14,7 @@ from monailabel.endpoints.user.auth import RBAC
 from monailabel.interfaces.utils.app import app_instance
 
 from ribvert.analysis import TASKS
-from ribvert.errors import ConflictError, InputError, NotFoundError
+from ribvert.errors import ArchiveError, ConflictError, InputError, NotFoundError
 from ribvert.studies.labels import checked_text
 from ribvert.studies.scans import EXTENSIONS, extension_of
 from ribvert.studies.worklist import Annotator
@@ -29,6 +29,8 @@ async def _refusals() -> Any:
         yield
     except InputError as error:
         raise HTTPException({NotFoundError: 404, ConflictError: 409}.get(type(error), 422), str(error)) from error
+    except ArchiveError as error:
+        raise HTTPException(503, str(error)) from error
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EACCES, errno.EROFS):
             raise
@@ -68,7 +70,13 @@ def _parsed(text: str | bytes, name: str) -> dict[str, Any]:
     return given or {}
 
 
+def _caught_up() -> Any:
+    (app := app_instance()).watch.catch_up()
+    return app
+
+
 App = Annotated[Any, Depends(_app)]
+FreshApp = Annotated[Any, Depends(_caught_up)]  # with what has lately come into its archive
 Scratch = Annotated[Path, Depends(_scratch_folder)]
 # Clients send many keys as a matter of course. A route reads those that it knows, and passes no others on.
 Params = Annotated[dict[str, Any], Depends(_form_params)]

@@ -7,16 +7,17 @@ from fastapi import Request, UploadFile
 from fastapi.responses import FileResponse
 from monailabel.endpoints import datastore as upstream
 
-from ribvert.errors import InputError
-from ribvert.server.routes.common import AS_ANNOTATOR, App, Params, Scratch, annotator, new_router, receive
-from ribvert.studies.scans import EXTENSIONS, UPLOADS, extension_of
-from ribvert.studies.submissions import Submission, read_bodies, scan_id_in, submit
+from ribvert.errors import ArchiveError, InputError
+from ribvert.server.routes.common import AS_ANNOTATOR, App, FreshApp, Params, Scratch, annotator, new_router, receive
+from ribvert.studies.scans import UPLOADS, extension_of
+from ribvert.studies.submissions import scan_id_in, submit
+from ribvert.studies.understanding import LABEL_EXTENSIONS, Submission
 
 router = new_router()
 
 
 @router.get("/datastore/")
-def listing(app: App, output: Literal["stats", "all", "train"] = "stats") -> Any:
+def listing(app: FreshApp, output: Literal["stats", "all", "train"] = "stats") -> Any:
     store = app.datastore()
     return {"stats": store.status, "all": store.json, "train": store.datalist}[output]()
 
@@ -52,16 +53,14 @@ def image_info(app: App, image: str) -> Any:
 def save_label(
     app: App, request: Request, label: UploadFile, params: Params, scratch: Scratch, image: str, tag: str = ""
 ) -> Any:
-    who, file = annotator(request, params), receive(label, scratch, (*EXTENSIONS, ".json"), is_label=True)
+    who, file = annotator(request, params), receive(label, scratch, LABEL_EXTENSIONS, is_label=True)
     name = app.worklist.meant(who, image)
     try:
         if file.suffix == ".json":  # two windows may each have a scan of this name
             name = app.folder.scans.namesake(image, scan_id_in(file), preferred=name)
         last_run = app.runs.last_detector(who, app.folder.scans.identity(name).scan_id)
-        is_dots = tag == "vertebrae" and bool(extension_of(file.name))
-        exported = read_bodies(app.models[tag].current(name, scratch)) if is_dots else {}
-    except InputError:  # `submit` finds the same fault, if it matters, and keeps the file
-        last_run, exported = "", {}
+    except (InputError, ArchiveError):  # `submit` finds the same fault, if it matters, and keeps the file
+        last_run = ""
     sent = Submission(
         scan=name,
         file=file,
@@ -69,7 +68,6 @@ def save_label(
         tag=tag,
         label_info=params.get("label_info"),
         last_run=str(params.get("model") or last_run),  # later plugins say which model is selected
-        exported=exported,
     )
     stored = submit(app.folder, sent)
     app.worklist.submitted(name)
@@ -77,11 +75,11 @@ def save_label(
 
 
 @router.api_route("/datastore/label", methods=["GET", "HEAD"])
-def download_label(app: App, label: str, tag: str, version: int | None = None) -> FileResponse:
+def download_label(app: FreshApp, label: str, tag: str, version: int | None = None) -> FileResponse:
     file = app.datastore().label(label, tag, version)[0]
     return FileResponse(file, filename=file.name)
 
 
 @router.get("/datastore/label/info")
-def label_info(app: App, label: str, tag: str, version: int | None = None) -> Any:
+def label_info(app: FreshApp, label: str, tag: str, version: int | None = None) -> Any:
     return app.datastore().label(label, tag, version)[1]

@@ -8,7 +8,7 @@ from monailabel.endpoints.infer import send_response
 
 from ribvert.errors import NotFoundError
 from ribvert.server.guard import SESSION_ID
-from ribvert.server.routes.common import App, Params, Scratch, annotator, known_task, new_router, receive
+from ribvert.server.routes.common import App, Params, Scratch, annotator, new_router, receive
 
 router = new_router()
 
@@ -26,7 +26,9 @@ def infer(
     output: Literal["all", "image", "json"] = "all",
     file: UploadFile | None = None,
 ) -> Any:
-    task, who = app.models[known_task(model, "model")], annotator(request, params)
+    task, who = app.models.get(model), annotator(request, params)
+    if task is None:
+        raise NotFoundError(f"The model must be one of {', '.join(app.models)}, got {model!r}.")
     job = {key: params[key] for key in ("result_extension", *task.config()) if key in params}
     # A program may send a model's `config` back as it came, and the first of each list is the default.
     job |= {key: own[0] for key, own in task.config().items() if isinstance(own, list) and job.get(key) == own}
@@ -36,11 +38,11 @@ def infer(
         job["image"] = receive(file, scratch)
     else:
         job["stored"] = app.worklist.meant(who, image)
-        job["reopened"] = app.worklist.reopened(who, job["stored"], model)
+        job["reopened"] = app.worklist.reopened(who, job["stored"], task.task)
     if "client_id" in params:
         app.runs.check_shifts(who, session_id or image, job)
     result, findings = task(job | {"scratch": scratch})
-    app.runs.ran(who, findings["scan_id"], model)
+    app.runs.ran(who, findings["scan_id"], task.task)
     return send_response(None, {"file": result, "params": findings}, output, background_tasks)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from fastapi.responses import FileResponse
 
 from ribvert.formats.itk_snap import export_landmarks
-from ribvert.server.routes.common import AS_ANNOTATOR, App, Body, Scratch, known_task, new_router
+from ribvert.server.routes.common import AS_ANNOTATOR, App, Body, FreshApp, Scratch, known_task, new_router
 from ribvert.studies.labels import checked_text
 from ribvert.studies.submissions import read_bodies
 
@@ -14,13 +14,13 @@ router = new_router()
 
 
 @router.get("/labels/")
-def listing(app: App, state: str = "") -> Any:
+def listing(app: FreshApp, state: str = "") -> Any:
     rows = ({"image": name, "tag": tag, **one.summary()} for name, tag, one in app.folder.latest(quick=True))
     return [row for row in rows if state in ("", row["state"])]
 
 
 @router.get("/labels/versions")
-def versions(app: App, image: str, tag: str) -> Any:
+def versions(app: FreshApp, image: str, tag: str) -> Any:
     return [one.summary() for one in app.folder.labels(image).versions(tag)]
 
 
@@ -37,8 +37,8 @@ def review(app: App, body: Body, image: str, tag: str, version: int | None = Non
 
 @router.get("/labels/itk-snap")
 def export(app: App, scratch: Scratch, image: str) -> FileResponse:
-    bodies = read_bodies(app.models["vertebrae"].current(image, scratch))
-    export_landmarks(app.folder.scans.read(image), bodies, scratch / "export")
+    app.folder.note_served(image, "vertebrae", markups := app.models["vertebrae"].current(image, scratch))
+    export_landmarks(app.folder.scans.read(image), read_bodies(markups), scratch / "export")
     return FileResponse(
         shutil.make_archive(str(scratch / "export"), "zip", scratch / "export"), filename="itk-snap.zip"
     )

@@ -28,7 +28,10 @@ def worklist_page() -> HTMLResponse:
 @router.get("/worklist/")
 def worklist(app: App) -> JSONResponse:
     weights = {task: one.name for task, one in serving_weights(app.folder.folder).items()}
-    return JSONResponse({"scans": overview(app.folder), **provenance(weights)}, headers=HEADERS)
+    app.watch.nudge(stale_s=10)
+    return JSONResponse(
+        {"scans": overview(app.folder), "notice": app.watch.notice, **provenance(weights)}, headers=HEADERS
+    )
 
 
 @router.get("/review/")

@@ -7,7 +7,7 @@ from fastapi import HTTPException
 from ribvert.analysis import TASKS
 from ribvert.errors import NotFoundError
 from ribvert.retraining.steps import checked_steps
-from ribvert.server.routes.common import AS_ADMIN, App, Body, known_task, new_router
+from ribvert.server.routes.common import AS_ADMIN, App, Body, FreshApp, known_task, new_router
 
 router = new_router()
 
@@ -25,13 +25,16 @@ def jobs(app: App) -> Any:
 
 
 @router.post("/train/", dependencies=AS_ADMIN)
-def train_all(app: App) -> Any:
-    """What OHIF's Update Model sends."""
-    return {task: {"result": app.jobs.add(task, None, queue=True).to_dict(), "detail": None} for task in TASKS}
+def train_all(app: FreshApp, body: Body) -> Any:
+    """What OHIF's Update Model sends, with each trainer's options under its name."""
+    steps = {task: checked_steps(own.get("steps")) for task in TASKS if isinstance(own := body.get(task), dict)}
+    return {
+        task: {"result": app.jobs.add(task, steps.get(task), queue=True).to_dict(), "detail": None} for task in TASKS
+    }
 
 
 @router.post("/train/{model}", dependencies=AS_ADMIN)
-def train(model: str, app: App, body: Body, enqueue: bool = False, run_sync: bool = False) -> Any:
+def train(model: str, app: FreshApp, body: Body, enqueue: bool = False, run_sync: bool = False) -> Any:
     if (job := app.jobs.add(known_task(model, "trainer"), checked_steps(body.get("steps")), enqueue)) is None:
         raise HTTPException(429, "A model is already being trained: wait for it, or stop it.")
     if run_sync:

@@ -1,0 +1,1 @@
+"""A hospital's DICOMweb archive."""

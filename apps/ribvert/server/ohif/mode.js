@@ -1,0 +1,55 @@
+// OHIF's segmentation mode, which can paint and export, with the MONAI Label panel added.
+
+import { withOurPanel } from "./panel.js";
+import { storingSource } from "./saving.js";
+
+const ID = "@ohif/mode-monai-label";
+const PANEL = "@ohif/extension-monai-label.panelModule.monailabel";
+const BRUSH_MM = 3; // the stock 25 would cover a whole vertebra
+
+export async function mode({ modeConfiguration, loadModules }) {
+  const [base] = await loadModules(["@ohif/mode-segmentation"]);
+  const stock = base.modeFactory({ modeConfiguration }),
+    [route] = stock.routes;
+  const layoutTemplate = (context) => {
+    const layout = route.layoutTemplate(context);
+    layout.props.rightPanels.unshift(PANEL);
+    return layout;
+  };
+  return {
+    ...stock,
+    id: ID,
+    routeName: "monai-label",
+    displayName: "ribvert",
+    hangingProtocol: "ribvert",
+    extensions: { ...stock.extensions, "@ohif/extension-monai-label": "^3.0.0" },
+    routes: [{ ...route, layoutTemplate }],
+    onModeEnter(managers) {
+      const { servicesManager, extensionManager, commandsManager } = managers;
+      stock.onModeEnter(managers);
+      withOurPanel(extensionManager.getModuleEntry(PANEL));
+      addProtocol(servicesManager.services.hangingProtocolService);
+      for (const { options } of servicesManager.services.toolbarService.getButton("BrushTools").props.items)
+        options.find(({ type }) => type === "range").value = BRUSH_MM;
+      // The panel's menu reaches this command without the data source that it needs.
+      commandsManager.getCommand("storeSegmentation", "SEGMENTATION").options = { dataSource: storingSource() };
+    },
+  };
+}
+
+/** Three planes through the series that the address names, or else the longest CT or MR. */
+function addProtocol(service) {
+  const protocol = structuredClone(service.getProtocolById("mpr")),
+    wanted = new URLSearchParams(location.search).get("series");
+  const longer = [10, 30, 100, 200, 400].map((frames) => ({
+    attribute: "numImageFrames",
+    constraint: { greaterThan: { value: frames } },
+  }));
+  protocol.displaySetSelectors.activeDisplaySet.seriesMatchingRules.push(
+    { weight: 100, attribute: "SeriesInstanceUID", constraint: { equals: { value: wanted ?? "none" } } },
+    { weight: 10, attribute: "Modality", constraint: { equals: { value: "CT" } } },
+    { weight: 10, attribute: "Modality", constraint: { equals: { value: "MR" } } },
+    ...longer,
+  );
+  service.addProtocol("ribvert", { ...protocol, id: "ribvert" });
+}
