@@ -1,4 +1,5 @@
 PYTHON ?= python3
+SLICER_PYTHON ?= /usr/bin/python3
 STUDIES ?= sample_data/studies
 PORT ?= 8000
 DATA ?= ../shared/data
@@ -29,7 +30,7 @@ lint: install
 
 # The pages' scripts and styles. Only this needs Node.
 lint-pages:
-	npx --yes --package typescript@5.9.3 tsc --project $(WEB)/jsconfig.json
+	npx --yes --package typescript@7.1.2 tsc --project $(WEB)/jsconfig.json
 	npx --yes prettier@3.10.3 --print-width 120 --check $(WEB)/*.js $(WEB)/*.ts $(WEB)/*.css apps/ribvert/server/ohif/*.js
 
 # The shipped rib model, from the public scans in DATA. Its model card says how to lay them out.
@@ -76,19 +77,19 @@ $(INSTALLED): constraints.txt pyproject.toml | $(BIN)/python
 	touch $@
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 13) or sys.exit("ribvert needs Python 3.11 or 3.12: try make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 15) or sys.exit("ribvert needs Python 3.15: try make PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv
 
-# 3D Slicer's own readers and writers, for one test. They take 1 GB, in an environment of their own.
+# 3D Slicer's own readers and writers, for one test. They take 1 GB, in an environment of their own, as they
+# are built for no Python after 3.13.
 slicer: .venv/slicer/.installed
 
 .venv/slicer/.installed: | $(BIN)/python
-	$(BIN)/python -m venv .venv/slicer
-	.venv/slicer/bin/python -m pip install slicer-core==5.13.31053.0
+	$(SLICER_PYTHON) -m venv --without-pip .venv/slicer
+	$(BIN)/python -m pip --python .venv/slicer/bin/python install slicer-core==5.13.31053.0
 	touch $@
 
 # Needs uv. Keeps the present pins wherever pyproject.toml still allows them.
 constraints:
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-annotate --quiet \
-		--custom-compile-command "make constraints" --output-file constraints.txt \
-		$(addprefix --no-emit-package ,sam2 numpymaxflow hydra-core omegaconf antlr4-python3-runtime iopath portalocker)
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.15 --no-annotate --quiet \
+		--custom-compile-command "make constraints" --output-file constraints.txt
