@@ -37,7 +37,7 @@ def stretched(data: Path, folder: Path) -> tuple[Series, NDArray[np.uint8]]:
     (folder / "large").mkdir()
     for count, place in enumerate(places):
         one.SOPInstanceUID, one.ImagePositionPatient = generate_uid(), grid.to_mm((0, 0, place)).round(4).tolist()
-        one.save_as(folder / "large" / f"{count:03}.dcm", write_like_original=False)
+        one.save_as(folder / "large" / f"{count:03}.dcm", enforce_file_format=True)
     return find_series(folder / "large")[0], np.asfortranarray(labels[:, :, np.rint(places).astype(int)])
 
 
@@ -68,7 +68,7 @@ def main() -> None:
 
         def write() -> None:
             objects = dicom_objects(series, Reading(grid=grid), ["ribs"], labels, grid)
-            objects[path.name].save_as(path, write_like_original=False)
+            objects[path.name].save_as(path, enforce_file_format=True)
 
         report("Label map to file", write)
         report("File to voxels", lambda: read_seg(pydicom.dcmread(path), grid, series))

@@ -83,5 +83,5 @@ class Orthanc:
 
 
 def encoded(dataset: Dataset) -> bytes:
-    dataset.save_as(file := io.BytesIO(), write_like_original=False)
+    dataset.save_as(file := io.BytesIO(), enforce_file_format=True)
     return file.getvalue()

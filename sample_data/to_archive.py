@@ -1,11 +1,10 @@
 """Stores the sample CTs in a DICOMweb archive: `python sample_data/to_archive.py STUDIES_DIR DICOMWEB_URL`.
 
-Each is one patient with one study. A series that the archive already has is not sent again. Credentials come from
-MONAI_LABEL_DICOMWEB_USERNAME and MONAI_LABEL_DICOMWEB_PASSWORD, or RIBVERT_DICOMWEB_TOKEN.
+Each is one patient with one study. A series that the archive already has is not sent again. It logs in as the
+server does.
 """
 
 import argparse
-import os
 import sys
 import uuid
 from dataclasses import replace
@@ -13,14 +12,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import requests
-from dicomweb_client import DICOMwebClient
 from nibabel import orientations
 from numpy.typing import ArrayLike
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, MRImageStorage
 
-from ribvert.errors import InputError
+from ribvert.archive.client import Archive, text
+from ribvert.archive.home import is_address, without_login
+from ribvert.errors import ArchiveError, InputError
 from ribvert.imaging.geometry import Grid
 from ribvert.imaging.reader import read_scan
 from ribvert.imaging.scan import Scan
@@ -109,8 +108,8 @@ def ct_series(scan: Scan, name: str, modality: str = "CT") -> list[Dataset]:
         image.add_new("PixelData", "OW", voxels[:, :, k].T.astype("<i2").tobytes())
         image.file_meta = FileMetaDataset()
         image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
-        image.is_little_endian, image.is_implicit_VR, image.preamble = True, False, bytes(128)
-        image.fix_meta_info()
+        image.file_meta.MediaStorageSOPClassUID = image.SOPClassUID
+        image.file_meta.MediaStorageSOPInstanceUID, image.preamble = image.SOPInstanceUID, bytes(128)
         image.file_meta.FileMetaInformationGroupLength = 0  # pydicom fills it in as it writes
         series.append(image)
     return series
@@ -133,23 +132,13 @@ def axial(scan: Scan) -> Scan:
     return replace(scan, voxels=voxels, grid=Grid(voxels.shape, index_to_lps))
 
 
-def connect(url: str) -> DICOMwebClient:
-    session = requests.Session()
-    if token := os.environ.get("RIBVERT_DICOMWEB_TOKEN"):
-        session.headers["Authorization"] = f"Bearer {token}"
-    elif user := os.environ.get("MONAI_LABEL_DICOMWEB_USERNAME"):
-        session.auth = user, os.environ.get("MONAI_LABEL_DICOMWEB_PASSWORD", "")
-    return DICOMwebClient(url.rstrip("/"), session=session, chunk_size=1 << 30)  # not all archives take chunks
-
-
-def store(archive: DICOMwebClient, series: list[Dataset]) -> int:
+def store(archive: Archive, series: list[Dataset]) -> int:
     """Send the images that the archive lacks, and count them."""
-    wanted = {"SeriesInstanceUID": series[0].SeriesInstanceUID}
-    held = {Dataset.from_json(one).SOPInstanceUID for one in archive.search_for_instances(search_filters=wanted)}
+    found = archive.search("instances", "SOPInstanceUID", [], SeriesInstanceUID=series[0].SeriesInstanceUID)
+    held = {text(one, "SOPInstanceUID") for one in found}
     missing = [image for image in series if image.SOPInstanceUID not in held]
     for start in range(0, len(missing), SLICES_PER_REQUEST):
-        if archive.store_instances(missing[start : start + SLICES_PER_REQUEST]).get("FailedSOPSequence"):
-            raise InputError("The archive refused some of its images.")
+        archive.store(missing[start : start + SLICES_PER_REQUEST])
     return len(missing)
 
 
@@ -161,14 +150,14 @@ def main() -> None:
     paths = {name: path for name in SAMPLES if (path := args.studies / f"{name}.nii.gz").is_file()}
     if not paths:
         sys.exit(f"{args.studies} has no samples: phantoms.py and fetch.py write them.")
-    if not args.url.startswith(("http://", "https://")):
+    if not is_address(args.url):
         sys.exit("The archive's address must start with http:// or https://.")
-    archive = connect(args.url)
+    archive = Archive(without_login(args.url))
     for name, path in paths.items():
         try:
             series = ct_series(axial(read_scan(path)), name)
             print(f"{name}: {store(archive, series)} of its {len(series)} images were new to the archive.")
-        except (InputError, requests.RequestException) as error:
+        except (InputError, ArchiveError) as error:
             sys.exit(f"{name} was not stored. {error}")
 
 

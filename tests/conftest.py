@@ -161,7 +161,7 @@ def dicom_slices():
             one.SamplesPerPixel, one.PhotometricInterpretation = 1, "MONOCHROME2"
             one.BitsAllocated, one.BitsStored, one.HighBit, one.PixelRepresentation = 16, 16, 15, 0
             one.RescaleSlope, one.RescaleIntercept = 1, -1024
-            one.PixelData = (scan.voxels[:, :, k].T + 1024).astype("<u2").tobytes()
+            one.PixelData = (scan.voxels[:, :, k].T.astype(int) + 1024).astype("<u2").tobytes()
             slices.append(one)
         return slices
 
@@ -176,7 +176,7 @@ def write_dicom():
         folder.mkdir(parents=True, exist_ok=True)
         first = len(list(folder.iterdir()))
         for number, one in zip(np.random.default_rng(0).permutation(len(slices)), slices, strict=True):
-            one.save_as(folder / f"IM{first + number}", write_like_original=False)
+            one.save_as(folder / f"IM{first + number}", enforce_file_format=True)
         return folder
 
     return write

@@ -49,7 +49,7 @@ def tool(name):
 
 
 def saved(dataset, path):
-    dataset.save_as(path, write_like_original=False)
+    dataset.save_as(path, enforce_file_format=True)
     return path
 
 

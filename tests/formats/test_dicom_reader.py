@@ -155,7 +155,7 @@ def test_a_frame_between_the_sources_slices_is_refused(tmp_path, dicom_slices, w
 @pytest.mark.parametrize("kind", ["cropped", "run-length encoded"])
 def test_spoilt_bytes_raise_only_input_errors(kind):
     stream, random, refused = io.BytesIO(), np.random.default_rng(0), 0
-    SAME[kind]().save_as(stream, write_like_original=False)
+    SAME[kind]().save_as(stream, enforce_file_format=True)
     for _ in range(200):
         data = np.frombuffer(stream.getvalue(), np.uint8).copy()
         data[random.integers(400, len(data), 2)] = random.integers(0, 256, 2)

@@ -32,6 +32,7 @@ def test_a_result_holds_the_findings_and_the_label_map(tmp_path, findings):
         "weights": {},
         "units": "mm",
         "warnings": ["Look at this."],
+        "spine_line": None,
         "rib_numbering": "both",
         "fractures": [],
         "fracture_search": None,

@@ -191,8 +191,7 @@ def test_subfolders_clutter_and_zips(tmp_path, small_ct, slices, write_dicom):
 def test_files_with_no_preamble(tmp_path, small_ct, slices):
     for k, one in enumerate(slices):
         del one.file_meta
-        one.is_implicit_VR = one.is_little_endian = True
-        one.save_as(tmp_path / str(k))
+        one.save_as(tmp_path / str(k), implicit_vr=True, little_endian=True)
     assert_same(read_scan(tmp_path), small_ct)
 
 
@@ -220,7 +219,6 @@ def test_lossless_jpeg(tmp_path, small_ct, slices, write_dicom, codec):
         sitk.WriteImage(image, tmp_path / "packed.dcm", useCompression=True, compressor=codec)
         packed = pydicom.dcmread(tmp_path / "packed.dcm")
         assert packed.file_meta.TransferSyntaxUID.is_compressed
-        one.is_little_endian, one.is_implicit_VR = True, False
         one["PixelData"], one.file_meta.TransferSyntaxUID = packed["PixelData"], packed.file_meta.TransferSyntaxUID
     assert_same(read_scan(write_dicom(slices, tmp_path / "series")), small_ct)
 

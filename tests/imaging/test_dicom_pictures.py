@@ -94,7 +94,6 @@ def test_a_film_captured_in_colour(tmp_path, write_dicom, photometric):
     one.PhotometricInterpretation = photometric
     if photometric == "YBR_FULL_422":
         image.save(packed := io.BytesIO(), "JPEG", subsampling="4:2:2")
-        one.is_little_endian, one.is_implicit_VR = True, False
         one.PixelData, one.file_meta.TransferSyntaxUID = encapsulate([packed.getvalue()]), uid.JPEGBaseline8Bit
     np.testing.assert_allclose(read_scan(write_dicom([one], tmp_path)).voxels[:, :, 0].T.astype(int), clean, atol=1)
 

@@ -20,7 +20,7 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     parser.add_argument(
         "--fracture-threshold", type=float, metavar="SCORE", help="the lowest score to report; default: the model's own"
     )
-    parser.add_argument("--studies", type=Path, metavar="DIR", help="use the weights that were trained there")
+    parser.add_argument("--studies", metavar="DIR", help="use the weights that were trained there")
     parser.add_argument(
         "--no-report", action="store_true", help="write no report.html, which holds the scan's pictures"
     )

@@ -32,7 +32,7 @@ def analyze_all(
     out: Path,
     tasks: Sequence[str] | None,
     threshold: float | None,
-    studies: Path | None,
+    studies: str | None,
     report: bool,
     dicom: bool,
 ) -> bool:

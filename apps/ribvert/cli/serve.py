@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from importlib.util import find_spec
 from pathlib import Path
 
 from ribvert.archive.home import is_address
@@ -25,6 +26,8 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"The studies folder {args.studies} does not exist.")
     if not 0 <= args.port < 1 << 16:
         raise InputError(f"The port must be between 0 and 65535, got {args.port}.")
+    if not find_spec("monailabel"):
+        raise InputError("The server needs MONAI Label: run `pip install --no-deps -r constraints.txt` in a clone.")
     from ribvert.server.launch import serve  # takes seconds to import
 
     host = ["--host", args.host] if args.host else []

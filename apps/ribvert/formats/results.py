@@ -55,9 +55,9 @@ class ResultsFolder:
             if write_report:
                 write_report(draft / REPORT)
             for file_name, dataset in (dicom or {}).items():
-                dataset.save_as(draft / file_name, write_like_original=False)
+                dataset.save_as(draft / file_name, enforce_file_format=True)
             if folder.exists():
-                for file_name, tasks in DICOM_TASKS.items():
+                for file_name, tasks in {**DICOM_TASKS, REPORT: set(findings.tasks)}.items():  # they would be stale
                     if tasks.intersection(findings.tasks):
                         (folder / file_name).unlink(missing_ok=True)
                 for file in sorted(draft.iterdir(), key=lambda one: one.name == FINDINGS):

@@ -53,7 +53,9 @@ def _content(sources: Sources, reading: Reading, fractures: Sequence[Tracked], g
         groups += [make.vertebra(one, one.level or f"body{count}") for count, one in enumerate(reading.bodies, start=1)]
         groups += [make.lordosis(name, angle) for name, angle in reading.lordosis.items() if angle is not None]
     procedure = codes.PROCEDURES.get(sources.modality, codes.ANY_PROCEDURE)
-    root: Dataset = sr.MeasurementReport(_observer(by), procedure, groups)[0]
+    # The template allows a report with no groups, and highdicom does not.
+    stand_in = sr.MeasurementsAndQualitativeEvaluations(sr.TrackingIdentifier(identifier="none"))
+    root: Dataset = sr.MeasurementReport(_observer(by), procedure, groups or [stand_in])[0]
     *context, measurements = root.ContentSequence
     if not groups:
         del measurements.ContentSequence

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 from pydicom.dataset import Dataset
-from pydicom.encaps import generate_pixel_data_frame
-from pydicom.pixel_data_handlers.rle_handler import _rle_decode_frame
+from pydicom.pixels import iter_pixels
 from pydicom.uid import ExplicitVRLittleEndian, RLELossless
 
 from ribvert.errors import InputError
@@ -48,8 +47,8 @@ def _set_bits(packed: NDArray[np.uint8], start: int, size: int) -> NDArray[np.in
 
 
 def _run_length_decoded(dataset: Dataset, count: int) -> Iterator[NDArray[np.uint8]]:
-    encoded = generate_pixel_data_frame(dataset.PixelData, count)
+    decoded = iter_pixels(dataset, decoding_plugin="pydicom")
     for _ in range(count):
-        if (frame := next(encoded, None)) is None:
+        if (frame := next(decoded, None)) is None:
             raise InputError(CUT_SHORT)
-        yield np.frombuffer(_rle_decode_frame(frame, dataset.Rows, dataset.Columns, 1, 8), np.uint8)
+        yield frame.ravel()

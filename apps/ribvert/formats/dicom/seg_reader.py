@@ -11,11 +11,10 @@ from pydicom.tag import Tag
 from ribvert.errors import InputError
 from ribvert.formats.box_masks import Voxels
 from ribvert.formats.dicom.seg_pixels import set_pixels
-from ribvert.formats.dicom.sources import distinct_slices
 from ribvert.imaging.dicom.files import DAMAGE
 from ribvert.imaging.dicom.series import Series
 from ribvert.imaging.dicom.slices import Slice, placed_slices
-from ribvert.imaging.dicom.volume import MAX_OFF_LINE_MM
+from ribvert.imaging.dicom.volume import MAX_OFF_LINE_MM, distinct_slices
 from ribvert.imaging.geometry import Grid
 
 MAX_VOXELS = 50_000_000  # of all segments; the ribs in a thin-slice CT have about two million

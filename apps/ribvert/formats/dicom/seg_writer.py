@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from highdicom.seg import DimensionIndexSequence
 from highdicom.sr import CodedConcept
 from numpy.typing import NDArray
 from pydicom.charset import convert_encodings
@@ -17,7 +16,7 @@ from pydicom.dataset import Dataset
 from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_dataset
 from pydicom.tag import ItemTag, Tag
-from pydicom.uid import SegmentationStorage
+from pydicom.uid import SegmentationStorage, generate_uid
 from pydicom.valuerep import format_number_as_ds
 
 from ribvert.formats.box_masks import Voxels
@@ -30,6 +29,10 @@ from ribvert.imaging.geometry import Grid
 
 Frame = tuple[int, int]  # a segment's number and a source image's index
 PER_FRAME = Tag("PerFrameFunctionalGroupsSequence")
+DIMENSIONS = (
+    ("ReferencedSegmentNumber", "SegmentIdentificationSequence"),
+    ("ImagePositionPatient", "PlanePositionSequence"),
+)
 PURPOSE = CodedConcept.from_code(codes.DCM.SourceImageForImageProcessingOperation)
 DERIVATION = CodedConcept("113076", "DCM", "Segmentation")
 
@@ -42,7 +45,11 @@ def segmentation(
     frames, pixels = _packed([voxels for _, voxels in segments], places, grid)
     if not frames:
         return None
-    dimensions = DimensionIndexSequence("PATIENT")
+    order = {"DimensionOrganizationUID": generate_uid(None)}
+    dimensions = [
+        item(**order, DimensionIndexPointer=Tag(index), FunctionalGroupPointer=Tag(group))
+        for index, group in DIMENSIONS
+    ]
     dataset = new_instance(sources, SegmentationStorage, "SEG", content, by)
     dataset.update(
         item(
@@ -61,7 +68,7 @@ def segmentation(
                     ReferencedInstanceSequence=[reference(one) for one in sources.instances],
                 )
             ],
-            DimensionOrganizationSequence=[item(DimensionOrganizationUID=dimensions[0].DimensionOrganizationUID)],
+            DimensionOrganizationSequence=[item(**order)],
             DimensionIndexSequence=dimensions,
             SharedFunctionalGroupsSequence=[_shared_groups(sources.images[0].grid, grid, places)],
             NumberOfFrames=len(frames),

@@ -6,7 +6,6 @@ import re
 import uuid
 from dataclasses import dataclass
 
-import numpy as np
 from pydicom import config
 from pydicom.datadict import dictionary_VR
 from pydicom.dataset import Dataset
@@ -14,10 +13,10 @@ from pydicom.valuerep import validate_value
 
 from ribvert.errors import InputError
 from ribvert.imaging.dicom.files import DAMAGE, File, read_header
-from ribvert.imaging.dicom.picture import Kind, Picture, _projection, _spacing
+from ribvert.imaging.dicom.picture import Picture, place_of
 from ribvert.imaging.dicom.series import Series
-from ribvert.imaging.dicom.slices import Slice, placed_slices
-from ribvert.imaging.dicom.volume import SAME_PLACE_MM
+from ribvert.imaging.dicom.slices import Slice
+from ribvert.imaging.dicom.volume import distinct_slices
 from ribvert.imaging.geometry import Grid
 
 # What is copied, with the rules that pydicom does not check.
@@ -61,7 +60,7 @@ class Sources:
 
     @classmethod
     def _read(cls, source: Series | Picture) -> Sources:
-        slices = distinct_slices(source) if isinstance(source, Series) else [_picture_slice(source)]
+        slices = distinct_slices(source) if isinstance(source, Series) else [place_of(source, _header(source.file))]
         headers = {file: _header(file) for file in dict.fromkeys(one.file for one in slices)}
         first = headers[slices[0].file]
         series = _uid(first, "SeriesInstanceUID")
@@ -82,14 +81,6 @@ class Sources:
         return list({one.uid: one for one in self.images}.values())
 
 
-def distinct_slices(series: Series) -> list[Slice]:
-    """Those that the scan was stacked from, in its order."""
-    normal = series.slices[0].axes[:, 2]
-    ordered = sorted(series.slices, key=lambda one: float(one.position @ normal))
-    gaps = np.diff([one.position @ normal for one in ordered], prepend=-np.inf)
-    return [one for one, gap in zip(ordered, gaps, strict=True) if gap > SAME_PLACE_MM]
-
-
 def derived_uid(name: str) -> str:
     """Always the same for the same name."""
     return f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, f'ribvert {name}').int}"
@@ -97,13 +88,6 @@ def derived_uid(name: str) -> str:
 
 def _header(file: File) -> Dataset:
     return read_header(file) or Dataset()
-
-
-def _picture_slice(picture: Picture) -> Slice:
-    header = _header(picture.file)
-    if picture.kind == Kind.SLICE:
-        return placed_slices(picture.file, header)[0]
-    return _projection(picture.file, header, (header.Columns, header.Rows, 1), _spacing(header)[0])
 
 
 def _image(one: Slice, header: Dataset) -> Image:

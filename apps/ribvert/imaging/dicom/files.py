@@ -15,7 +15,7 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.errors import BytesLengthException, InvalidDicomError
-from pydicom.pixel_data_handlers.util import convert_color_space
+from pydicom.pixels import pixel_array
 from pydicom.uid import ImplicitVRLittleEndian, MultiFrameGrayscaleWordSecondaryCaptureImageStorage
 
 from ribvert.errors import InputError
@@ -100,9 +100,8 @@ def read_pixels(file: File) -> NDArray[Any]:
 
 
 def _plain(dataset: Dataset) -> NDArray[Any]:
-    if str(dataset.PhotometricInterpretation).startswith("YBR_FULL"):
-        return convert_color_space(dataset.pixel_array, "YBR_FULL", "RGB")
-    return dataset.pixel_array
+    """Some files understate BitsStored, so the bits above it are kept."""
+    return pixel_array(dataset, correct_unused_bits=False)
 
 
 def _decoded(dataset: Dataset) -> NDArray[Any]:
@@ -113,10 +112,9 @@ def _decoded(dataset: Dataset) -> NDArray[Any]:
         "MONOCHROME2" if dataset.SamplesPerPixel == 1 else dataset.PhotometricInterpretation
     )
     bare.SOPClassUID, bare.SOPInstanceUID = MultiFrameGrayscaleWordSecondaryCaptureImageStorage, "1.2"
-    bare.is_little_endian, bare.is_implicit_VR = True, False
     bare.file_meta = FileMetaDataset()
     bare.file_meta.TransferSyntaxUID = dataset.file_meta.TransferSyntaxUID
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "pixels.dcm")
-        bare.save_as(path, write_like_original=False)
+        bare.save_as(path, enforce_file_format=True)
         return np.asarray(sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO")))

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from pydicom.dataset import Dataset
-from pydicom.pixel_data_handlers.util import apply_color_lut
+from pydicom.pixels import apply_color_lut
 from pydicom.uid import SecondaryCaptureImageStorage
 
 from ribvert.errors import InputError
 from ribvert.imaging.colour import grey
 from ribvert.imaging.dicom.files import DAMAGE, File, read_header, read_pixels
 from ribvert.imaging.dicom.slices import ANATOMICAL, Slice, numbers, placed_slices
-from ribvert.imaging.geometry import Grid, Shape, slice_axes
+from ribvert.imaging.geometry import Grid, slice_axes
 from ribvert.imaging.picture import head_up
 from ribvert.imaging.rescale import rescaled
 from ribvert.imaging.scan import Scan, picture_shape
@@ -77,13 +77,8 @@ def _read(picture: Picture, header: Dataset) -> Scan:
     if (frames := int(header.get("NumberOfFrames") or 1)) != 1:
         raise InputError(f"The DICOM file is a run of {frames} frames, where one picture is needed.")
     shape = picture_shape(int(header.Columns), int(header.Rows))
-    spacing: NDArray[np.float64] | None
-    if picture.kind == Kind.SLICE:
-        (place,) = placed_slices(picture.file, header)
-        spacing, warnings = np.linalg.norm(place.axes[:, :2], axis=0), list[str]()
-    else:
-        spacing, warnings = _spacing(header)
-        place = _projection(picture.file, header, shape, spacing)
+    place = place_of(picture, header)
+    spacing, warnings = (place.axes, []) if picture.kind == Kind.SLICE else _spacing(header)
     view = str(header.get("ViewPosition") or "").strip().upper()
     return Scan(
         voxels=rescaled(_brightness(picture.file, header).T, place.slope, place.intercept),
@@ -115,13 +110,16 @@ def _sizes(header: Dataset, keyword: str) -> NDArray[np.float64] | None:
     return sizes if (sizes > 0).all() else None
 
 
-def _projection(file: File, header: Dataset, shape: Shape, spacing: NDArray[np.float64] | None) -> Slice:
+def place_of(picture: Picture, header: Dataset) -> Slice:
     """A radiograph seldom has a position or an orientation, and ITK then lays it at the origin."""
+    if picture.kind == Kind.SLICE:
+        return placed_slices(picture.file, header)[0]
+    spacing, _ = _spacing(header)
     cosines = numbers(header.get("ImageOrientationPatient") or UNORIENTED, 6)
     return Slice(
-        file=file,
+        file=picture.file,
         frame=0,
-        size=shape[:2],
+        size=(int(header.Columns), int(header.Rows)),
         axes=slice_axes(cosines if cosines.any() else UNORIENTED, (1, 1) if spacing is None else spacing),
         position=numbers(header.get("ImagePositionPatient") or (0, 0, 0), 3),
         slope=float(header.get("RescaleSlope") or 1),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from dataclasses import replace
 from typing import Any
@@ -27,12 +28,8 @@ MAX_OVERLAP = 0.1  # the share of positions at which two runs of the table may b
 
 def read_series(series: Series) -> Scan:
     """Slices run along their own normal, as ITK stacks them. A tilted gantry gives a sheared grid."""
-    normal = series.slices[0].axes[:, 2]
-    ordered = sorted(series.slices, key=lambda one: float(one.position @ normal))
-    heights = np.array([one.position for one in ordered]) @ normal
-    is_first = np.diff(heights, prepend=-np.inf) > SAME_PLACE_MM
-    kept = [one for one, first in zip(ordered, is_first, strict=True) if first]
-    heights = heights[is_first]
+    ordered, heights, is_first = _in_order(series)
+    kept, heights = list(itertools.compress(ordered, is_first)), heights[is_first]
     if len(kept) < MIN_SLICES:
         raise InputError("The slices of the DICOM series all lie in one plane.")
 
@@ -56,6 +53,20 @@ def read_series(series: Series) -> Scan:
         f"The slices are {gaps.min():.3g} to {gaps.max():.3g} mm apart, "
         f"so they were interpolated to {grid.shape[2]} evenly spaced ones."
     )
+
+
+def distinct_slices(series: Series) -> list[Slice]:
+    """Those that the scan is stacked from, in its order."""
+    ordered, _, is_first = _in_order(series)
+    return list(itertools.compress(ordered, is_first))
+
+
+def _in_order(series: Series) -> tuple[list[Slice], NDArray[np.float64], NDArray[np.bool_]]:
+    """With their heights along the normal, and whether each is the first at its height."""
+    normal = series.slices[0].axes[:, 2]
+    ordered = sorted(series.slices, key=lambda one: float(one.position @ normal))
+    heights = np.array([one.position for one in ordered]) @ normal
+    return ordered, heights, np.diff(heights, prepend=-np.inf) > SAME_PLACE_MM
 
 
 def _grid(slices: list[Slice], heights: NDArray[np.float64]) -> Grid:

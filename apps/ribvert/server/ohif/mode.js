@@ -21,14 +21,14 @@ export async function mode({ modeConfiguration, loadModules }) {
     id: ID,
     routeName: "monai-label",
     displayName: "ribvert",
-    hangingProtocol: "ribvert",
+    hangingProtocol: "mpr",
     extensions: { ...stock.extensions, "@ohif/extension-monai-label": "^3.0.0" },
     routes: [{ ...route, layoutTemplate }],
     onModeEnter(managers) {
       const { servicesManager, extensionManager, commandsManager } = managers;
       stock.onModeEnter(managers);
       withOurPanel(extensionManager.getModuleEntry(PANEL));
-      addProtocol(servicesManager.services.hangingProtocolService);
+      chooseSeries(servicesManager.services.hangingProtocolService);
       for (const { options } of servicesManager.services.toolbarService.getButton("BrushTools").props.items)
         options.find(({ type }) => type === "range").value = BRUSH_MM;
       // The panel's menu reaches this command without the data source that it needs.
@@ -37,19 +37,20 @@ export async function mode({ modeConfiguration, loadModules }) {
   };
 }
 
-/** Three planes through the series that the address names, or else the longest CT or MR. */
-function addProtocol(service) {
-  const protocol = structuredClone(service.getProtocolById("mpr")),
+/** The one that the address names, or else the longest CT or MR. */
+function chooseSeries(service) {
+  const rules = service.getProtocolById("mpr").displaySetSelectors.activeDisplaySet.seriesMatchingRules,
     wanted = new URLSearchParams(location.search).get("series");
   const longer = [10, 30, 100, 200, 400].map((frames) => ({
     attribute: "numImageFrames",
     constraint: { greaterThan: { value: frames } },
   }));
-  protocol.displaySetSelectors.activeDisplaySet.seriesMatchingRules.push(
+  rules.splice(
+    1,
+    Infinity,
     { weight: 100, attribute: "SeriesInstanceUID", constraint: { equals: { value: wanted ?? "none" } } },
     { weight: 10, attribute: "Modality", constraint: { equals: { value: "CT" } } },
     { weight: 10, attribute: "Modality", constraint: { equals: { value: "MR" } } },
     ...longer,
   );
-  service.addProtocol("ribvert", { ...protocol, id: "ribvert" });
 }
