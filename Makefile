@@ -5,6 +5,8 @@ PORT ?= 8000
 DATA ?= ../shared/data
 
 BIN := .venv/bin
+# A network with loopback alone, where the system allows one. Orthanc listens on every interface, so its tests need it.
+ISOLATED = $(shell unshare -rn ip link set lo up 2>/dev/null && echo unshare -rn sh -c \'ip link set lo up \&\& exec \"\$$@\"\' sh)
 WEB := apps/ribvert/review/web
 INSTALLED := .venv/.installed
 
@@ -20,7 +22,7 @@ samples: install
 
 test: lint
 	$(BIN)/python sample_data/fetch.py sample_data/studies
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --durations 10
+	OMP_NUM_THREADS=1 $(ISOLATED) $(BIN)/pytest --numprocesses 2 --dist loadfile --durations 10
 
 lint: install
 	$(BIN)/ruff check .
@@ -31,7 +33,7 @@ lint: install
 # The pages' scripts and styles. Only this needs Node.
 lint-pages:
 	npx --yes --package typescript@7.1.2 tsc --project $(WEB)/jsconfig.json
-	npx --yes prettier@3.10.3 --print-width 120 --check $(WEB)/*.js $(WEB)/*.ts $(WEB)/*.css apps/ribvert/server/ohif/*.js
+	npx --yes prettier@3.10.3 --print-width 120 --check $(WEB)/*.js $(WEB)/*.ts $(WEB)/*.css apps/ribvert/server/ohif/*
 
 # The shipped rib model, from the public scans in DATA. Its model card says how to lay them out.
 rib-weights: install

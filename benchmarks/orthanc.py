@@ -28,17 +28,12 @@ def is_isolated() -> bool:
     return all(name == "lo" for _, name in socket.if_nameindex())
 
 
-def isolated(*command: str | Path) -> list[str | Path]:
-    """The command, to be run in such a network."""
-    return ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *command]
-
-
 class Orthanc:
     url = f"http://127.0.0.1:{PORT}/dicom-web"
 
     def __init__(self, folder: Path) -> None:
         if not is_isolated():
-            sys.exit("Orthanc would listen on this machine's network: run this under `unshare --net`.")
+            sys.exit("Orthanc would listen on this machine's network: run this as `make test` does.")
         settings = {
             "StorageDirectory": str(folder / "storage"),
             "IndexDirectory": str(folder / "storage"),

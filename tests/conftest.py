@@ -19,6 +19,7 @@ from ribvert.imaging.scan import Scan
 # Each row goes to one worker, so that the shared server, its replies and `broken_chest` are made once.
 SLOW = (
     ("tests/server/", "tests/fractures/test_pipeline.py", "tests/test_analyze.py"),
+    "tests/archive/",
     "tests/review/",
     "tests/ribs/test_real_scans.py",
     "tests/ribs/test_pipeline.py",
@@ -61,10 +62,10 @@ def shared_data():
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(request):
     if not chromium.PROGRAM:
         pytest.skip("needs Chromium on the PATH")
-    with chromium.chromium() as running:
+    with chromium.chromium(webgl=getattr(request.module, "WEBGL", False)) as running:
         yield running
 
 
@@ -86,7 +87,9 @@ def visit(browser):
         page.on("dialog", answer)
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text[:200]))
-        page.on("request", lambda request: request.url.startswith((own, "data:")) or faults.append(request.url))
+        page.on(
+            "request", lambda request: request.url.startswith((own, "data:", "blob:")) or faults.append(request.url)
+        )
         page.goto(address)
         return page
 

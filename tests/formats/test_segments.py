@@ -115,6 +115,15 @@ def test_a_mask_gives_back_its_boxes_and_a_stroke_becomes_one(seed, tmp_path):
     assert (added.label, added.size.min() >= 8) == ("fracture", True)
 
 
+def test_landmarks_that_share_a_voxel_of_a_thick_slice_all_come_back(spine, tmp_path):
+    bodies = {"L1": spine.bodies[0], "L2": spine.bodies[0] + (spine.bodies[0, 3] - spine.bodies[0, 0]) * 1.001}
+    grid = spine.scan.grid.coarsened((1, 1, 5))
+    write_bodies(bodies, tmp_path / "bodies.json")
+    write_label_map(mask_of(tmp_path / "bodies.json", grid), grid, tmp_path / "sent.nrrd")
+    found = read_back(tmp_path / "sent.nrrd", "vertebrae", grid, Scene(None, bodies)).bodies
+    assert np.array_equal(list(found.values()), list(bodies.values()))
+
+
 def test_a_dot_that_is_painted_over_its_old_one_is_where_it_was_painted(spine, tmp_path):
     bodies, grid = {"L1": spine.bodies[0]}, spine.scan.grid
     write_bodies(bodies, tmp_path / "bodies.json")

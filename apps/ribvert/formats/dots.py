@@ -19,8 +19,13 @@ FINE, BOLD = 0.035, 0.075  # radii, in the body's depths
 
 
 def dots_of(bodies: Mapping[str, Points], grid: Grid, radius: float) -> dict[Landmark, VoxelSet]:
-    """Round, about each landmark's nearest voxel. Those voxels come last, so that no dot hides another."""
+    """Round, about each landmark's nearest voxel. Those voxels come last, so that no dot hides another.
+
+    In thick slices the landmarks on both sides of a disc can have the same one, and the later gets one beside it.
+    """
     last, owners, middles = np.subtract(grid.shape, 1), dict[Voxel, Landmark](), {}
+    beside = np.indices((7, 7, 7)).reshape(3, -1).T - 3
+    beside = beside[np.linalg.norm(beside * grid.spacing_mm, axis=1).argsort(kind="stable")]
     for body, points in bodies.items():
         reach = (radius * depth(points) // grid.spacing_mm).astype(int)
         offsets = np.indices(2 * reach + 1).reshape(3, -1).T - reach
@@ -28,7 +33,8 @@ def dots_of(bodies: Mapping[str, Points], grid: Grid, radius: float) -> dict[Lan
         for name, point in zip(NAMES, points, strict=True):
             middle = np.floor(grid.to_index(point) + 0.5).astype(int).clip(0, last)
             owners |= dict.fromkeys(map(tuple, (middle + offsets).clip(0, last).tolist()), (body, name))
-            middles[tuple(middle.tolist())] = body, name
+            spots = (tuple(one) for one in (middle + beside).clip(0, last).tolist())
+            middles[next(one for one in spots if one not in middles)] = body, name
     dots = defaultdict(list)
     for voxel, owner in (owners | middles).items():
         dots[owner].append(voxel)

@@ -7,6 +7,7 @@ window.config = {
   showCPUFallbackMessage: true,
   strictZSpacingForVolumeViewport: true,
   useSharedArrayBuffer: "FALSE",
+  investigationalUseDialog: { option: "configure", days: 30 },
   extensions: [],
   modes: [
     {

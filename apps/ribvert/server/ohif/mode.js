@@ -5,15 +5,19 @@ import { storingSource } from "./saving.js";
 
 const ID = "@ohif/mode-monai-label";
 const PANEL = "@ohif/extension-monai-label.panelModule.monailabel";
+const STYLES = new URL("panel.css", import.meta.url);
 const BRUSH_MM = 3; // the stock 25 would cover a whole vertebra
 
 export async function mode({ modeConfiguration, loadModules }) {
+  document.head.append(Object.assign(document.createElement("link"), { rel: "stylesheet", href: STYLES }));
   const [base] = await loadModules(["@ohif/mode-segmentation"]);
   const stock = base.modeFactory({ modeConfiguration }),
     [route] = stock.routes;
   const layoutTemplate = (context) => {
     const layout = route.layoutTemplate(context);
+    withOurPanel(extensionManager.getModuleEntry(PANEL));
     layout.props.rightPanels.unshift(PANEL);
+    layout.props.leftPanelClosed = true;
     return layout;
   };
   return {
@@ -25,9 +29,8 @@ export async function mode({ modeConfiguration, loadModules }) {
     extensions: { ...stock.extensions, "@ohif/extension-monai-label": "^3.0.0" },
     routes: [{ ...route, layoutTemplate }],
     onModeEnter(managers) {
-      const { servicesManager, extensionManager, commandsManager } = managers;
+      const { servicesManager, commandsManager } = managers;
       stock.onModeEnter(managers);
-      withOurPanel(extensionManager.getModuleEntry(PANEL));
       chooseSeries(servicesManager.services.hangingProtocolService);
       for (const { options } of servicesManager.services.toolbarService.getButton("BrushTools").props.items)
         options.find(({ type }) => type === "range").value = BRUSH_MM;

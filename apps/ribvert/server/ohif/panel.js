@@ -2,7 +2,7 @@
 
 import { activeSeries, isUnsaved, show } from "./segmentations.js";
 import { saveActive } from "./saving.js";
-import { annotator, ask, rememberAnnotator, tell } from "./server.js";
+import { annotator, ask, news, rememberAnnotator, tell } from "./server.js";
 
 /** The bundle does not export the panel's class, but the element that it renders names it. */
 export function withOurPanel(entry) {
@@ -25,7 +25,14 @@ function subclass(Stock, node) {
 
     componentDidMount() {
       this.connect();
+      news.addEventListener("change", this.redraw);
     }
+
+    componentWillUnmount() {
+      news.removeEventListener("change", this.redraw);
+    }
+
+    redraw = () => this.forceUpdate();
 
     connect = async () => {
       try {
@@ -41,6 +48,7 @@ function subclass(Stock, node) {
       try {
         const series = activeSeries();
         if (isUnsaved(model, series) && !confirm(`Replace your unsaved changes to ${model}?`)) return {};
+        tell(`Running ${model}…`);
         const source = [undefined, "auto"].includes(options.source) ? "latest" : options.source;
         const path = `/infer/${model}?${new URLSearchParams({ image: series.SeriesInstanceUID })}`;
         const form = await (await ask("POST", path, { ...options, source, result_extension: ".nrrd" }, {})).formData();
@@ -62,9 +70,18 @@ function subclass(Stock, node) {
         onChange: ({ target }) => rememberAnnotator(target.value),
       });
       const save = node("button", { className: "actionButton", onClick: saveActive, children: "Save" });
-      const row = node("div", { style: { display: "flex", gap: 6, padding: 6 }, children: [name, save] });
-      const stock = super.render();
-      return node(stock.type, { ...stock.props, children: [row, ...stock.props.children] });
+      const row = node("div", { id: "ribvert-save", children: [name, save] });
+      const message = node("p", {
+        id: "ribvert-message",
+        role: "status",
+        className: news.type,
+        children: news.message,
+      });
+      const stock = super.render(),
+        [, settings, title, tabs] = stock.props.children;
+      // The last two tabs are for models that take prompts.
+      const ours = tabs && node(tabs.type, { ...tabs.props, children: tabs.props.children.slice(0, 2) });
+      return node(stock.type, { ...stock.props, children: [settings, title, ours, row, message] });
     }
   };
 }

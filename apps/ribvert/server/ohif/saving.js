@@ -32,7 +32,7 @@ export function saveActive() {
 async function told(save) {
   if (isSaving) return false;
   isSaving = true;
-  tell("Saving…", "loading");
+  tell("Saving…");
   await new Promise((shown) => setTimeout(shown, 50));
   try {
     const words = await save();

@@ -3,6 +3,7 @@
 import { COLOURS } from "./constants.js";
 
 const SPARE = 6; // empty segments beside the painted ones: more fractures, or one more vertebra each way
+const BONE = { window: 1800, level: 400 };
 const unsaved = new Set(),
   shown = new Map();
 let runs = 0;
@@ -45,12 +46,15 @@ export async function show(model, labels, series, file) {
   if (old && segmentationService.getSegmentation(old)) segmentationService.remove(old);
   unsaved.delete(old);
   shown.delete(old);
+  // One table of colours for all viewports. Setting them one by one redraws the panel each time.
+  const colours = [[0, 0, 0, 0], ...Object.keys(labels).map((label) => [...COLOURS[label], 255])];
+  const table = cornerstoneTools.segmentation.state.addColorLUT(colours);
   for (const [viewportId, { displaySetInstanceUIDs }] of viewportGridService.getState().viewports) {
     if (displaySetInstanceUIDs?.[0] !== series.displaySetInstanceUID) continue;
     await segmentationService.addSegmentationRepresentation(viewportId, { segmentationId, type: "Labelmap" });
+    cornerstoneTools.segmentation.config.color.setColorLUT(viewportId, segmentationId, table);
     segmentationService.setActiveSegmentation(viewportId, segmentationId);
-    for (const [label, at] of listed)
-      segmentationService.setSegmentColor(viewportId, segmentationId, at, [...COLOURS[label], 255]);
+    if (series.Modality === "CT" && runs === 1) commandsManager.run("setViewportWindowLevel", { viewportId, ...BONE });
   }
   segmentationService.setActiveSegment(segmentationId, low || 1);
   shown.set(segmentationId, { model, series });

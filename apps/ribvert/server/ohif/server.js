@@ -34,7 +34,12 @@ export async function ask(method, path, params, files) {
   return reply;
 }
 
+/** The panel shows the last message for as long as it holds. */
+export const news = Object.assign(new EventTarget(), { message: "", type: "" });
+
 export function tell(message, type = "info") {
-  const duration = type === "success" ? 5000 : 15000;
-  services.uiNotificationService.show({ title: "ribvert", message, type, duration });
+  Object.assign(news, { message, type }).dispatchEvent(new Event("change"));
+  // Later than the stock tabs' own notices, which would cover it.
+  const notice = () => services.uiNotificationService.show({ title: "ribvert", message, type, duration: 8000 });
+  if (type !== "info") setTimeout(notice, 100);
 }

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import monailabel
-from fastapi.responses import FileResponse, HTMLResponse, RedirectResponse, Response
+from fastapi.responses import FileResponse, RedirectResponse, Response
 
 from ribvert.formats.masks import SEGMENT_COLOURS
 from ribvert.server.routes.common import new_router
@@ -16,7 +16,7 @@ BUNDLED = Path(monailabel.__file__).parent / "endpoints" / "static" / "ohif"
 OURS = Path(__file__).parents[1] / "ohif"
 FILES = {
     **{file.relative_to(BUNDLED).as_posix(): file for file in BUNDLED.rglob("*.*") if file.suffix != ".html"},
-    **{f"ribvert/{file.name}": file for file in OURS.glob("*.js")},
+    **{f"ribvert/{file.name}": file for file in OURS.iterdir()},
     "app-config.js": OURS / "config.js",
 }
 HEADERS = {
@@ -24,7 +24,9 @@ HEADERS = {
     "Cache-Control": "no-cache",
 }
 # Its web fonts, and a service worker that would load a third party's script.
-OUTSIDE = re.compile(r"<link [^>]*https://[^>]*>|<script [^>]*init-service-worker[^>]*></script>")
+OUTSIDE = re.compile(
+    r"<link [^>]*https://[^>]*>|@import url\(.?https://[^)]*\);|<script [^>]*init-service-worker[^>]*></script>"
+)
 
 router = new_router()
 
@@ -43,6 +45,7 @@ def constants() -> Response:
 @router.get("/ohif/{path:path}")
 def file(_archive: OwnArchive, path: str) -> Response:
     """Any other path is one of the page's own routes."""
-    if path in FILES:
-        return FileResponse(FILES[path], headers=HEADERS)
-    return HTMLResponse(OUTSIDE.sub("", (BUNDLED / "index.html").read_text(encoding="utf-8")), headers=HEADERS)
+    if (found := FILES.get(path, BUNDLED / "index.html")).suffix not in (".html", ".css"):
+        return FileResponse(found, headers=HEADERS)
+    own = OUTSIDE.sub("", found.read_text(encoding="utf-8"))
+    return Response(own, headers=HEADERS, media_type=f"text/{found.suffix[1:]}")
