@@ -9,6 +9,7 @@ IS_LOADED = """() => {
   const volumes = window.cornerstone?.cache.getVolumes().filter((one) => one.loadStatus) ?? [];
   return volumes.length && volumes.every((one) => one.loadStatus.loaded);
 }"""
+FORGET = "import('/ohif/ribvert/server.js').then(({ tell }) => tell(''))"
 # Brings a point into one viewport's plane, and gives its place on the screen.
 LOOK_AT = """([id, point]) => {
   const viewport = services.cornerstoneViewportService.getCornerstoneViewport(id);
@@ -55,14 +56,16 @@ class Viewer:
         self._row(segment).locator("xpath=ancestor::div[.//button][1]").get_by_role("button").last.click()
         self.page.get_by_role("menuitem", name="Delete").click()
 
-    def export(self) -> None:
+    def export(self) -> str:
         """Through OHIF's own menu."""
+        self.page.click("[data-cy*=panelSegmentation]")
         self.page.locator("[role=combobox]").locator("xpath=preceding::button[1]").click()
         self.page.get_by_role("menuitem", name="Export & Download").click()
         self.page.get_by_role("menuitem", name="Export DICOM SEG").click()
+        self.page.evaluate(FORGET)
         self.page.get_by_role("button", name="Save", exact=True).click()
-        self.page.wait_for_selector("text=Saved:")
         self.panel()
+        return self._said("Saving")
 
     def press(self, button: str) -> None:
         """One of those under Active Learning."""
@@ -82,8 +85,11 @@ class Viewer:
         return self.page.get_by_text(segment, exact=True)
 
     def _said_after(self, button: str, meanwhile: str) -> str:
-        self.page.evaluate("import('/ohif/ribvert/server.js').then(({ tell }) => tell(''))")
+        self.page.evaluate(FORGET)
         self.page.click(button)
+        return self._said(meanwhile)
+
+    def _said(self, meanwhile: str) -> str:
         expect(self.message).not_to_be_empty(timeout=PATIENCE_MS)
         expect(self.message).not_to_contain_text(meanwhile, timeout=PATIENCE_MS)
         return self.message.inner_text()

@@ -18,7 +18,7 @@ from ribvert.studies.results import Results
 from ribvert.studies.submissions import read_bodies
 
 WEBGL = True
-NAME = "Zoë <img src=x onerror=alert(1)>".replace("=", " ")  # DICOM's names cannot hold that sign
+NAME = "Zoë <script>alert(1)</script>"
 
 
 @pytest.fixture(scope="module")
@@ -65,8 +65,7 @@ def test_a_rib_a_fracture_and_a_landmark_are_painted_and_reach_training(viewer, 
     assert "no candidates above the threshold" in viewer.run("fractures_mask")
     place = grid.to_mm(np.rint(grid.to_index(lines["rib_right_6"][40])))
     viewer.paint("fracture_1", place)
-    viewer.export()
-    expect(viewer.message).to_have_text("Saved: fractures, version 1, submitted.")
+    assert viewer.export() == "Saved: fractures, version 1, submitted."
     (box,) = sort_scene(read_rois(trained_on(studies, series, "fractures"))).boxes
     assert box.center == pytest.approx(place, abs=1.5)
 
@@ -80,7 +79,7 @@ def test_a_rib_a_fracture_and_a_landmark_are_painted_and_reach_training(viewer, 
     errors = np.abs(np.subtract(list(stored.values()), list(wanted.values()))).max(axis=-1)
     assert (np.count_nonzero(errors), errors.max() < 1.5) == (1, True)
 
-    assert len(archive.instances(Modality="SEG")) == 3
+    assert len(archive.instances(Modality="SEG")) == 2
     fractures, vertebrae = sorted(map(str, archive.instances(Modality="SR")), key=lambda text: "Genant" in text)
     assert ("Sixth rib" in fractures, "T8" in vertebrae) == (True, True)
     assert viewer.run("ribs") == f"This is the correction by {NAME}, version 1."
@@ -105,13 +104,14 @@ def test_next_sample_opens_another_study_and_update_model_trains(
     viewer = Viewer(page)
     assert page.url.endswith(f"StudyInstanceUIDs={left.StudyInstanceUID}")
 
+    # These slices are numbered from the feet, unlike the real ones, and OHIF's own writer would mirror them.
     viewer.run("vertebrae_mask")
     asked = []
-    page.once("dialog", lambda dialog: asked.append(dialog.message))
-    assert viewer.save() == "Saved: vertebrae, version 1, submitted."
-    assert asked[0].startswith("Nothing was corrected")
+    page.on("dialog", lambda dialog: asked.append(dialog.message))
+    assert viewer.export() == "Saved: vertebrae, version 1, submitted."
     viewer.run("fractures_mask")
-    assert viewer.save() == "Saved: fractures, version 1, with no boxes."
+    assert viewer.save() == "Saved: fractures, version 1, submitted."
+    assert [one.startswith("Nothing was corrected") for one in asked] == [True, True]
 
     viewer.set_option("train", "vertebrae", "steps", "1")
     viewer.press("Update Model")

@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,11 +15,13 @@ from ribvert.errors import ArchiveError, InputError
 from ribvert.formats.dicom.seg_reader import referenced_series
 from ribvert.imaging.dicom.files import DAMAGE
 from ribvert.imaging.reader import read_volume
+from ribvert.imaging.scan import Scan
 from ribvert.studies.archive_scans import ArchiveScans
 from ribvert.studies.folder import Studies
 from ribvert.studies.labels import FILES
+from ribvert.studies.publishing import reading_of
 from ribvert.studies.results import Results
-from ribvert.studies.segs import author_of, deflate, is_correction, open_dicom
+from ribvert.studies.segs import author_of, deflate, is_confirmed, is_correction, open_dicom
 from ribvert.studies.submissions import add_version, is_unreviewed
 from ribvert.studies.understanding import Submission, Understood, understand
 
@@ -85,22 +88,29 @@ def _take_series(studies: Studies, remote: ArchiveScans, series: Listed) -> None
 def _take(studies: Studies, remote: ArchiveScans, file: Path) -> None:
     if not _is_new(studies, remote, seg := open_dicom(file)):
         return
-    sent = Submission(scan=str(referenced_series(seg)), file=file, by=author_of(seg))
-    (part,) = understand(studies, sent, studies.scans.read(sent.scan), file.parent)
+    sent = Submission(scan=str(referenced_series(seg)), file=file, by=author_of(seg), confirmed=is_confirmed(seg))
+    (part,) = understand(studies, sent, scan := studies.scans.read(sent.scan), file.parent)
     if is_unreviewed(studies, sent, part):
         raise InputError("It is the model's own result.")
-    if part.tag == "ribs" and _is_sparse(studies, sent.scan, part):
-        if studies.labels(sent.scan).versions("ribs"):
-            raise InputError("It marks few of the ribs, and the scan has a label.")
-        part = replace(part, faults=[*part.faults, "it marks under half of the rib that the model finds"])
+    if faults := [*part.faults, *_oddities(studies, sent.scan, scan, part)]:
+        if studies.labels(sent.scan).versions(part.tag):  # one that is held would keep that from training
+            raise InputError(f"The scan has a label, and this one is in doubt: {'; '.join(faults)}.")
+        part = replace(part, faults=faults)
     deflate(file)
     with studies.lock(f"labels of {sent.scan}"):
         if _is_new(studies, remote, seg):
             add_version(studies, sent, part, dicom=[str(seg.SOPInstanceUID)])
 
 
-def _is_sparse(studies: Studies, name: str, part: Understood) -> bool:
-    """A rib that was painted for some other purpose must not teach that the rest are none."""
+def _oddities(studies: Studies, name: str, scan: Scan, part: Understood) -> Iterator[str]:
+    """A rib painted for another purpose must not teach that the rest are none, and some viewers mirror SEGs."""
     assert part.file
-    own, models = (np.count_nonzero(read_volume(one)[0]) for one in (part.file, Results(studies, "ribs").get(name)[0]))
-    return own < models / 2
+    if part.tag == "ribs":
+        own, models = (read_volume(one)[0] for one in (part.file, Results(studies, "ribs").get(name)[0]))
+        if np.count_nonzero((own > 0) & (models > 0)) < np.count_nonzero(models) / 2:
+            yield "it marks under half of the rib that the model finds"
+    elif part.tag == "fractures":
+        Results(studies, "fractures").get(name)
+        reading = reading_of(studies, name, {"fractures": part.file}, scan)
+        if any(one not in reading.placed for one in reading.marks if one.verdict == "accepted"):
+            yield "a fracture lies on no rib"

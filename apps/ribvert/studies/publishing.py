@@ -28,7 +28,7 @@ def publish(studies: Studies, submission: Submission, parts: Sequence[Understood
     source, is_seg = studies.scans.source(name, place), submission.extension == ".dcm"
     assert not isinstance(source, Path)
     ribs = read_volume(files["ribs"])[0] if "ribs" in files and not is_seg else None
-    objects = dicom_objects(source, _reading(studies, name, files, scan), list(files), ribs, scan.grid, submission.by)
+    objects = dicom_objects(source, reading_of(studies, name, files, scan), list(files), ribs, scan.grid, submission.by)
     datasets = [one for file, one in objects.items() if file == REPORT_SR or not is_seg]
     datasets += [open_dicom(submission.file)] if is_seg else []
     if datasets:
@@ -36,7 +36,7 @@ def publish(studies: Studies, submission: Submission, parts: Sequence[Understood
     return {"dicom": [str(one.SOPInstanceUID) for one in datasets]}
 
 
-def _reading(studies: Studies, name: str, files: dict[str, Path], scan: Scan) -> Reading:
+def reading_of(studies: Studies, name: str, files: dict[str, Path], scan: Scan) -> Reading:
     """Fractures are named by the latest ribs: a label's, or else the model's."""
     reading = Reading(grid=in_own_units(scan).grid, units=scan.units)
     files = {task: file for task, file in files.items() if task != "ribs" or "fractures" in files}

@@ -20,7 +20,6 @@ from ribvert.studies.folder import Studies
 from ribvert.studies.labels import Label, checked_text
 from ribvert.studies.publishing import publish
 from ribvert.studies.results import Results
-from ribvert.studies.segs import is_confirmed, open_dicom
 from ribvert.studies.understanding import Submission, Understood, understand
 
 
@@ -50,8 +49,8 @@ def add_version(studies: Studies, submission: Submission, part: Understood, **ex
 
 
 def is_unreviewed(studies: Studies, submission: Submission, part: Understood) -> bool:
-    """Whether it is a SEG of the model's own result, for which nobody has vouched."""
-    if submission.extension == ".dcm" and part.file and not is_confirmed(open_dicom(submission.file)):
+    """Whether it is the model's own result, for which nobody has vouched."""
+    if part.file and not submission.confirmed:
         with suppress(InputError):  # the model has none
             files = part.file, Results(studies, part.tag).get(submission.scan)[0]
             if part.tag == "ribs":

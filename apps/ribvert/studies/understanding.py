@@ -39,6 +39,7 @@ class Submission:
     tag: str = ""
     label_info: Any = None
     last_run: str = ""  # the model whose result the annotator last asked for
+    confirmed: bool = True  # that it counts even if it is the model's own result
     drawn_from: Sequence[Path] = ()  # markups that a label map may show, beside those that the folder knows
 
     @property

@@ -1,7 +1,7 @@
 // OHIF's segmentation mode, which can paint and export, with the MONAI Label panel added.
 
 import { withOurPanel } from "./panel.js";
-import { storingSource } from "./saving.js";
+import { mendExports } from "./saving.js";
 
 const ID = "@ohif/mode-monai-label";
 const PANEL = "@ohif/extension-monai-label.panelModule.monailabel";
@@ -29,13 +29,12 @@ export async function mode({ modeConfiguration, loadModules }) {
     extensions: { ...stock.extensions, "@ohif/extension-monai-label": "^3.0.0" },
     routes: [{ ...route, layoutTemplate }],
     onModeEnter(managers) {
-      const { servicesManager, commandsManager } = managers;
+      const { servicesManager } = managers;
       stock.onModeEnter(managers);
       chooseSeries(servicesManager.services.hangingProtocolService);
       for (const { options } of servicesManager.services.toolbarService.getButton("BrushTools").props.items)
         options.find(({ type }) => type === "range").value = BRUSH_MM;
-      // The panel's menu reaches this command without the data source that it needs.
-      commandsManager.getCommand("storeSegmentation", "SEGMENTATION").options = { dataSource: storingSource() };
+      mendExports();
     },
   };
 }

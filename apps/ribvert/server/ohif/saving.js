@@ -1,43 +1,57 @@
-// Sending a segmentation to the archive through the server, which takes it as a label or says why not.
+// Sending a segmentation through the server, which stores it as a label and in the archive, or says why not.
 
 import { CONFIRMED } from "./constants.js";
+import { sortForExport, writeNrrd } from "./planes.js";
 import { markSaved, originOf } from "./segmentations.js";
 import { Refusal, annotator, ask, tell } from "./server.js";
 
 const UNCHANGED = 409;
 const dataSource = () => extensionManager.getActiveDataSource()[0];
-const active = () =>
-  services.segmentationService.getActiveSegmentation(services.viewportGridService.getActiveViewportId());
+const labelmapOf = (id) => services.segmentationService.getSegmentation(id).representationData.Labelmap;
 let isSaving = false;
 
-/** For the menu's Export DICOM SEG, which takes a failure for a crash. So after one it is left waiting. */
-export const storingSource = () => ({
-  getConfig: () => dataSource().getConfig(),
-  store: { dicom: (dataset) => new Promise((done) => told(() => store(dataset, active())).then((ok) => ok && done())) },
-});
-
+/** The Save button. A model's segmentation goes as a label map, of which the server writes a coded SEG. */
 export function saveActive() {
-  return told(async () => {
-    const segmentation = active();
-    if (!segmentation) throw new Error("There is nothing to save: run a model first.");
-    const { segmentationId, label, representationData } = segmentation;
-    const isPainted = (id) => cornerstone.cache.getImage(id).getPixelData().some(Boolean);
-    if (!representationData.Labelmap.imageIds.some(isPainted)) return saveEmpty(segmentationId);
-    const options = { SeriesDescription: `${label.replace("_mask", "")}, corrected` };
-    return store(commandsManager.runCommand("generateSegmentation", { segmentationId, options }).dataset, segmentation);
-  });
+  const { segmentationService, viewportGridService } = services;
+  const segmentation = segmentationService.getActiveSegmentation(viewportGridService.getActiveViewportId());
+  if (!segmentation) return tell("There is nothing to save: run a model first.", "error");
+  const { segmentationId } = segmentation;
+  if (!originOf(segmentationId)) return commandsManager.run("storeSegmentation", { segmentationId });
+  return told(segmentationId, (confirmed) => sendMap(segmentation, confirmed));
+}
+
+/** Mends the commands behind the menu's Export DICOM SEG and Download DICOM SEG. */
+export function mendExports() {
+  for (const name of ["storeSegmentation", "downloadSegmentation"]) {
+    const command = commandsManager.getCommand(name, "SEGMENTATION");
+    const stock = (command.stock ??= command.commandFn);
+    command.commandFn = ({ segmentationId }) => {
+      Object.assign(labelmapOf(segmentationId), sortForExport(labelmapOf(segmentationId)));
+      // The command takes a refusal for a crash, so after one it is left waiting.
+      const dicom = async (dataset) =>
+        (await told(segmentationId, (confirmed) => sendSeg(dataset, confirmed))) || new Promise(() => {});
+      return stock({ segmentationId, dataSource: { getConfig: () => dataSource().getConfig(), store: { dicom } } });
+    };
+  }
 }
 
 /** Whether it was saved. The painting stays as it is either way. */
-async function told(save) {
+async function told(segmentationId, send) {
   if (isSaving) return false;
   isSaving = true;
   tell("Saving…");
-  await new Promise((shown) => setTimeout(shown, 50));
   try {
-    const words = await save();
-    tell(words || "Not saved.", words ? "success" : "warning");
-    return Boolean(words);
+    const labels = await send(false).catch((error) => {
+      if (error.status !== UNCHANGED) throw error;
+      if (!confirm(`${error.message} Have you checked it, and is it right as it is?`)) throw new Error("Not saved.");
+      return send(true);
+    });
+    markSaved(segmentationId);
+    tell(
+      labels ? `Saved: ${labels}.` : "Saved to the archive. It is no label, as no segment has our names.",
+      "success",
+    );
+    return true;
   } catch (error) {
     tell(error.message, "error");
     return false;
@@ -46,33 +60,28 @@ async function told(save) {
   }
 }
 
-async function store(dataset, segmentation) {
+async function sendMap({ segmentationId, segments }, confirmed) {
+  const { model, series, grid } = originOf(segmentationId),
+    tag = model.replace("_mask", "");
+  const length = Math.max(0, ...Object.keys(segments)),
+    label_info = Array.from({ length }, (_, at) => ({ name: segments[at + 1]?.label ?? "background" }));
+  const path = `/datastore/label?${new URLSearchParams({ image: series.SeriesInstanceUID, tag })}`,
+    label = await writeNrrd(labelmapOf(segmentationId).imageIds, grid);
+  const { version, state } = (await (await ask("PUT", path, { label_info, confirmed }, { label })).json()).stored[tag];
+  return `${tag}, version ${version}, ${state}`;
+}
+
+async function sendSeg(dataset, confirmed) {
   // A person is saving it, whatever it was loaded from.
   for (const segment of dataset.SegmentSequence) segment.SegmentAlgorithmType = "MANUAL";
   dataset.SpecificCharacterSet = "ISO_IR 192";
   dataset.ContentCreatorName = annotator().replace(/[\\^=]/g, " ");
+  if (confirmed) dataset.ContentDescription = CONFIRMED;
   const request = new XMLHttpRequest();
   try {
     await dataSource().store.dicom(dataset, request);
   } catch (error) {
-    if (request.readyState !== XMLHttpRequest.DONE) throw error;
-    const refusal = new Refusal(request.status, request.response);
-    if (refusal.status !== UNCHANGED) throw refusal;
-    if (!confirm(`${refusal.message} Have you checked it, and is it right as it is?`)) return "";
-    return store(Object.assign(dataset, { ContentDescription: CONFIRMED }), segmentation);
+    throw request.readyState === XMLHttpRequest.DONE ? new Refusal(request.status, request.response) : error;
   }
-  markSaved(segmentation?.segmentationId);
-  const labels = request.getResponseHeader("X-Labels");
-  return labels ? `Saved: ${labels}.` : "Saved to the archive. It is no label, as no segment has one of our names.";
-}
-
-/** A SEG cannot be empty. */
-async function saveEmpty(segmentationId) {
-  const { model, series } = originOf(segmentationId) ?? {};
-  if (model !== "fractures_mask") throw new Error("There is nothing to save: no segment is painted.");
-  if (!confirm("Nothing is painted. Have you checked the ribs, and found no fracture?")) return "";
-  const path = `/datastore/label?${new URLSearchParams({ image: series.SeriesInstanceUID, tag: "fractures" })}`;
-  const reply = await ask("PUT", path, {}, { label: new File(['{"markups": []}'], "label.json") });
-  markSaved(segmentationId);
-  return `Saved: fractures, version ${(await reply.json()).stored.fractures.version}, with no boxes.`;
+  return request.getResponseHeader("X-Labels");
 }

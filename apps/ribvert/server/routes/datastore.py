@@ -67,6 +67,7 @@ def save_label(
         by=who.name,
         tag=tag,
         label_info=params.get("label_info"),
+        confirmed=params.get("confirmed") is not False,
         last_run=str(params.get("model") or last_run),  # later plugins say which model is selected
     )
     stored = submit(app.folder, sent)

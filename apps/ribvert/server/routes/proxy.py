@@ -15,7 +15,7 @@ from ribvert.archive.client import JSON, Archive, explained
 from ribvert.errors import InputError, NotFoundError
 from ribvert.formats.dicom.seg_reader import referenced_series
 from ribvert.server.routes.common import AS_ANNOTATOR, App, Scratch, new_router
-from ribvert.studies.segs import author_of, deflate, is_correction, open_dicom
+from ribvert.studies.segs import author_of, deflate, is_confirmed, is_correction, open_dicom
 from ribvert.studies.submissions import submit
 from ribvert.studies.understanding import Submission
 
@@ -76,7 +76,9 @@ def store(app: App, archive: OwnArchive, scratch: Scratch, parts: Annotated[list
         dataset = open_dicom(file)
         if is_correction(dataset) and (name := referenced_series(dataset)):
             deflate(file)
-            stored = submit(app.folder, Submission(scan=name, file=file, by=author_of(dataset)))
+            stored = submit(
+                app.folder, Submission(scan=name, file=file, by=author_of(dataset), confirmed=is_confirmed(dataset))
+            )
             app.worklist.submitted(name)
             labels += [f"{task}, version {one.version}, {one.state}" for task, one in stored.items()]
         else:
