@@ -52,7 +52,10 @@ def test_wheel_holds_the_weights_and_none_of_the_servers_leavings(wheel):
         names = set(archive.namelist())
     for task in ("ribs", "fractures", "vertebrae"):
         assert {f"ribvert/weights/{task}/{name}" for name in ("weights.safetensors", "plan.json", "README.md")} <= names
-    assert not {name for name in names if name.split("/")[1] in {"bin", "lib", "logs", "model"}}
+    assert not {
+        name for name in names if name.startswith(("ribvert/bin/", "ribvert/lib/", "ribvert/logs/", "ribvert/model/"))
+    }
+    assert {"pydicom_seg.py", "ribvert/server/ohif/panel.css"} <= names
 
 
 def test_analyze(home, chest, tmp_path):

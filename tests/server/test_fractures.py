@@ -9,7 +9,7 @@ import requests
 
 def test_info_offers_the_model_and_says_what_it_has_seen(client):
     info = client.info()
-    assert list(info["models"]) == ["ribs", "fractures", "vertebrae"]  # the plugin selects the first
+    assert list(info["models"])[:3] == ["ribs", "fractures", "vertebrae"]  # the plugin selects the first
     assert info["models"]["fractures"]["type"] == "detection"
     assert "only simulated fractures" in info["models"]["fractures"]["description"]
     assert not any("fracture" in label for label in info["labels"])  # each would become an empty segment

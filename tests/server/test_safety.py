@@ -74,8 +74,8 @@ def test_unneeded_routes_are_closed(server, route):
     assert requests.request(method, server.url + path).status_code == 403
 
 
-def test_home_page_is_the_info(server):
-    assert requests.get(server.url).json()["name"] == "ribvert"
+def test_the_home_page_is_ours(server):
+    assert "ribvert worklist" in requests.get(server.url).text
 
 
 def test_clients_cannot_name_paths(server, studies, small_ct, tmp_path):

@@ -30,7 +30,7 @@ class Scanner:
         blur, spreads = [], []
         for axis in range(3):
             rises = np.abs(np.diff(lung_to_muscle, axis=axis))
-            steepest = np.percentile(np.append(rises[rises > 0.25], 0.25), 98)
+            steepest = np.percentile(np.append(rises[rises > 0.25], np.float64(0.25)), 98)
             sigma = 1 / (np.sqrt(8) * special.erfinv(min(steepest, 0.99)))
             blur.append(round(float(np.clip(sigma, *BLUR_VOXELS)), 2))
             near, far = np.moveaxis(hu, axis, 0)[:-2, ::2, ::2], np.moveaxis(hu, axis, 0)[2:, ::2, ::2]

@@ -39,20 +39,18 @@ export async function mode({ modeConfiguration, loadModules }) {
   };
 }
 
-/** The one that the address names, or else the longest CT or MR. */
+/** The series that the address names, or else the longest CT or MR: in three planes if OHIF can, and else in one. */
 function chooseSeries(service) {
-  const rules = service.getProtocolById("mpr").displaySetSelectors.activeDisplaySet.seriesMatchingRules,
+  const run = (service.stockRun ??= service.run.bind(service)),
     wanted = new URLSearchParams(location.search).get("series");
-  const longer = [10, 30, 100, 200, 400].map((frames) => ({
-    attribute: "numImageFrames",
-    constraint: { greaterThan: { value: frames } },
-  }));
-  rules.splice(
-    1,
-    Infinity,
-    { weight: 100, attribute: "SeriesInstanceUID", constraint: { equals: { value: wanted ?? "none" } } },
-    { weight: 10, attribute: "Modality", constraint: { equals: { value: "CT" } } },
-    { weight: 10, attribute: "Modality", constraint: { equals: { value: "MR" } } },
-    ...longer,
-  );
+  const rank = (one) =>
+    (one.SeriesInstanceUID === wanted) * 1e9 + ["CT", "MR"].includes(one.Modality) * 1e6 + (one.numImageFrames ?? 0);
+  service.run = (context, _protocol, options) => {
+    const displaySets = context.displaySets.toSorted((one, other) => rank(other) - rank(one));
+    const protocol = displaySets[0].isReconstructable ? "mpr" : "default";
+    const [{ seriesMatchingRules: rules }] = Object.values(service.getProtocolById(protocol).displaySetSelectors);
+    const constraint = { equals: { value: displaySets[0].displaySetInstanceUID } };
+    rules.splice(1, Infinity, { weight: 1000, attribute: "displaySetInstanceUID", constraint });
+    return run(context, protocol, options);
+  };
 }

@@ -74,7 +74,7 @@ function subclass(Stock, node) {
       const message = node("p", {
         id: "ribvert-message",
         role: "status",
-        className: news.type,
+        "data-type": news.type,
         children: news.message,
       });
       const stock = super.render(),

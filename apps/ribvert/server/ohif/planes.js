@@ -18,12 +18,18 @@ export async function readNrrd(file) {
   const voxels = new Uint8Array(
     await through(file.slice(header.length + 2), new DecompressionStream("gzip")).arrayBuffer(),
   );
-  return { grid: { header, sizes: numbers("sizes"), origin: numbers("space origin"), axes }, voxels };
+  return {
+    grid: { header, sizes: numbers("sizes"), origin: numbers("space origin"), axes, shared: new Map() },
+    voxels,
+  };
 }
 
-/** Each plane is its nearest image. */
+/** Each plane is its nearest image. Where that stands for several, each keeps what was not painted over. */
 export async function writeNrrd(imageIds, grid) {
-  const planes = nearestImages(imageIds, grid).map(([{ pixels }]) => pixels);
+  const planes = nearestImages(imageIds, grid).map(([{ pixels }], plane) => {
+    const { own, shown } = grid.shared.get(plane) ?? {};
+    return own ? pixels.map((value, at) => (value === shown[at] ? own[at] : value)) : pixels;
+  });
   const packed = await through(new Blob(planes), new CompressionStream("gzip")).blob();
   return new File([`${grid.header}\n\n`, packed], "label.nrrd");
 }
@@ -54,8 +60,9 @@ function nearestImages(imageIds, { sizes: [columns, rows, planes], origin, axes 
  */
 export function fill(imageIds, grid, voxels, everyPlane) {
   const area = grid.sizes[0] * grid.sizes[1],
-    found = new Map();
-  nearestImages(imageIds, grid).forEach((images, plane) => {
+    found = new Map(),
+    nearest = nearestImages(imageIds, grid);
+  nearest.forEach((images, plane) => {
     if (!everyPlane && Math.round(images[0].at) !== plane) return;
     for (let at = 0, start = plane * area; at < area; at++) {
       const value = voxels[start + at];
@@ -64,6 +71,10 @@ export function fill(imageIds, grid, voxels, everyPlane) {
       if (!found.has(value)) found.set(value, []);
       found.get(value).push(start + at);
     }
+  });
+  nearest.forEach(([image], plane) => {
+    if (nearest[plane - 1]?.[0] === image || nearest[plane + 1]?.[0] === image)
+      grid.shared.set(plane, { own: voxels.slice(plane * area, (plane + 1) * area), shown: image.pixels.slice() });
   });
   return new Map([...found].map(([value, own]) => [value, placeIn(own, grid, voxels)]));
 }

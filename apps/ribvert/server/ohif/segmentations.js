@@ -36,6 +36,7 @@ export async function show(model, labels, series, file) {
   const centres = fill(segmentation.representationData.Labelmap.imageIds, grid, voxels, model === "vertebrae_mask");
   const painted = [...centres.keys()],
     [low, high] = painted.length ? [Math.min(...painted), Math.max(...painted)] : [0, 0];
+  const first = model === "vertebrae_mask" ? (painted[painted.length >> 1] ?? 1) : low || 1;
   const listed = Object.entries(labels).filter(
     ([, at]) => model === "ribs" || (at >= low - SPARE && at <= high + SPARE),
   );
@@ -44,7 +45,7 @@ export async function show(model, labels, series, file) {
     {
       segmentIndex,
       label,
-      active: segmentIndex === (low || 1),
+      active: segmentIndex === first,
       locked: false,
       cachedStats: { center: centres.get(segmentIndex) },
     },
@@ -63,7 +64,8 @@ export async function show(model, labels, series, file) {
     segmentationService.setActiveSegmentation(viewportId, segmentationId);
     if (series.Modality === "CT" && runs === 1) commandsManager.run("setViewportWindowLevel", { viewportId, ...BONE });
   }
-  segmentationService.setActiveSegment(segmentationId, low || 1);
+  segmentationService.setActiveSegment(segmentationId, first);
+  if (model !== "ribs") segmentationService.jumpToSegmentCenter(segmentationId, first, undefined, 0, false);
   shown.set(segmentationId, { model, series, grid });
 }
 
