@@ -60,6 +60,7 @@ vertebra-figures: install
 benchmark: samples
 	$(BIN)/python benchmarks/run.py
 	$(BIN)/python benchmarks/reader.py sample_data/studies/LIDC-IDRI-0001.nii.gz
+	PYTHONPATH=sample_data $(ISOLATED) $(BIN)/python benchmarks/archive.py sample_data/studies/LIDC-IDRI-0001.nii.gz
 
 # The figures in docs/training.md. They take about two hours on two cores.
 training-figures: export PYTHONPATH := sample_data:recipes/ribs:recipes/vertebrae

@@ -77,7 +77,8 @@ class Viewer:
         self.page.get_by_role("link", name="Options / Configurations").click()
         self.page.select_option("[name=selectSection]", section)
         self.page.select_option("[name=selectName]", name)
-        self.page.fill(f"#{section}{name}{key}", value)
+        field = self.page.locator(f"#{section}{name}{key}")
+        field.select_option(value) if field.locator("option").count() else field.fill(value)
         self.page.get_by_role("button", name="Confirm", exact=True).click()
 
     def _row(self, segment: str) -> Locator:

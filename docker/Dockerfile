@@ -1,11 +1,11 @@
 # From the repository's root: docker build --file docker/Dockerfile --tag ribvert .
 
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.15-slim AS build
 # cpu or cuda
 ARG TORCH=cpu
 ENV UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1 UV_PYTHON=/opt/ribvert/bin/python
 WORKDIR /src
-RUN pip install --no-cache-dir uv==0.12.21 && python -m venv /opt/ribvert
+RUN pip install --no-cache-dir uv==0.14.1 && python -m venv /opt/ribvert
 COPY constraints.txt pyproject.toml docker/unused.txt ./
 # PyTorch's default build is the one for CUDA, and does not import without NVIDIA's libraries.
 # MONAI Label imports itk (1.5 GB) for writers that ribvert never calls, so an empty module stands in for it.
@@ -14,8 +14,8 @@ RUN case "$TORCH" in \
         cuda) ;; \
         *) echo "TORCH must be cpu or cuda." >&2; exit 1 ;; \
     esac \
-    && uv pip install --requirements pyproject.toml --constraints constraints.txt --excludes unused.txt \
-    && packages=/opt/ribvert/lib/python3.11/site-packages \
+    && uv pip install --requirements pyproject.toml --extra server --constraints constraints.txt --excludes unused.txt \
+    && packages=/opt/ribvert/lib/python3.15/site-packages \
     && touch "$packages/itk.py" \
     && rm -rf "$packages/torch/include" "$packages/torch/test"
 COPY LICENSE README.md ./
@@ -23,12 +23,12 @@ COPY apps apps
 RUN uv pip install --no-deps --build-constraints constraints.txt . \
     && /opt/ribvert/bin/python -c "import ribvert.main, torchvision"
 
-FROM python:3.11-slim-bookworm AS installed
+FROM python:3.15-slim AS installed
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /tmp ribvert \
     && install --directory --owner ribvert --group ribvert /data
 COPY --from=build /opt/ribvert /opt/ribvert
-# Libraries keep their caches under HOME, which any user must be able to write to.
-ENV PATH=/opt/ribvert/bin:$PATH HOME=/tmp PYTHONUNBUFFERED=1
+# With `--user`, libraries still need a HOME to write to, and MONAI a name.
+ENV PATH=/opt/ribvert/bin:$PATH HOME=/tmp USER=ribvert PYTHONUNBUFFERED=1
 WORKDIR /data
 USER 10001:10001
 
@@ -39,6 +39,8 @@ RUN python /opt/sample_data/phantoms.py . && PIP_NO_CACHE_DIR=1 python /opt/samp
 ENTRYPOINT ["python", "/opt/sample_data/to_archive.py", "/data"]
 
 FROM debian:bookworm-slim AS orthanc
+# Debian keeps only the current version of each package, so a pin would stop building.
+# hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends orthanc orthanc-dicomweb \
     && rm -rf /var/lib/apt/lists/* \

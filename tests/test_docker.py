@@ -80,7 +80,7 @@ def test_labels_and_the_archive_are_in_named_volumes():
         ".git/config",
         ".venv/bin/python",
         "apps/ribvert/logs/app.log",
-        "apps/ribvert/__pycache__/main.cpython-311.pyc",
+        "apps/ribvert/__pycache__/main.cpython-315.pyc",
         "docker/.env",
         "my_studies/IM0001",
         "recipes/ribs/labels/R01-001.nii.gz",
