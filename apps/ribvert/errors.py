@@ -15,3 +15,7 @@ class ConflictError(InputError):
 
 class ArchiveError(OSError):
     """The DICOMweb archive failed. That may pass, so it is never remembered as a fault of a scan."""
+
+
+class SeriesError(ArchiveError):
+    """The archive is up, and fails on one request, so other series may still be had."""

@@ -43,7 +43,7 @@ class RibvertApp(MONAILabelApp):
             self.folder.change_settings(approved_only=_switch(conf, "approved_only"))
         ahead = "work_ahead" not in conf or _switch(conf, "work_ahead")
         models = {one.task: one(self.folder, self.worker) for one in (RibsTask, FracturesTask, VertebraeTask)}
-        self.models = {**models, **{f"{task}_mask": MaskTask(models[task], self.folder) for task in TASKS[1:]}}
+        self.models = {**models, **{f"{task}_mask": MaskTask(models[task]) for task in TASKS[1:]}}
         self.watch = Watch(self.folder, ahead, self.worker.wake)
         self.worklist, self.jobs = Worklist(self.folder), Jobs(self.folder, on_end=self.worker.wake)
         self.scoring = Scoring(self.folder, lambda: not ahead or bool(self.jobs.current()), self.worker.wake)

@@ -89,11 +89,22 @@ def test_a_listing_stops_at_its_limit_and_lasts_while_the_archive_is_down(mock, 
     assert len(Studies(mock.studies.folder).scans.places()) == 4
 
 
+def test_one_broken_series_leaves_the_rest_listed_and_a_labelled_one_outlives_the_archives_copy(mock):
+    short = row(SeriesInstanceUID="1.3", StudyInstanceUID="1.1", Modality="CT", NumberOfSeriesRelatedInstances=2)
+    mock.answer = lambda path, *_: (404, b"") if path.endswith("instances") else (200, [short, *SERIES])
+    assert len(names(mock)) == 7
+    (mock.studies.folder / "labels" / "scans" / "1.2.3@0").mkdir(parents=True)
+    mock.answer = lambda *_: (204, b"")
+    assert names(mock) == ["1.2.3"]
+
+
 def test_a_token_is_read_from_its_file_for_each_request(mock, monkeypatch, tmp_path):
     monkeypatch.setenv("RIBVERT_DICOMWEB_TOKEN_FILE", str(file := tmp_path / ".token"))
     mock.answer = lambda _path, _query, headers: (
         (200, SERIES) if headers["Authorization"] == "Bearer new" else (401, b"")
     )
+    with pytest.raises(ArchiveError, match="token cannot be read"):
+        names(mock)
     file.write_text("expired")
     with pytest.raises(ArchiveError, match="refuses the server's login"):
         names(mock)
@@ -145,5 +156,6 @@ def test_a_login_in_the_address_is_used_and_not_kept(mock, monkeypatch, tmp_path
     assert (folder_of(address), "cret" in (tmp_path / "archive.json").read_text()) == (folder_of(mock.url), False)
     mock.answer = lambda _path, _query, headers: (200, SERIES * (headers["Authorization"] == "Basic YW5uOnNAY3JldA=="))
     assert len(names(mock)) == 7
-    with pytest.raises(InputError, match="DICOMweb root"):
-        folder_of("http://host:port/web")
+    for mistyped in ("http://host:port/web", "https://ann:2024/Winter@127.0.0.1/web"):
+        with pytest.raises(InputError, match="DICOMweb root"):
+            folder_of(mistyped)

@@ -88,16 +88,15 @@ def test_new_ct_and_mr_series_are_listed_without_scouts_and_dose_reports(ask, ar
     assert "no series" in ask("POST", "infer/ribs?image=1.2.3", 404).json()["detail"]
 
 
-@pytest.mark.parametrize("codec", ["JPEG", "JPEG2000"])
-def test_a_compressed_series_that_arrives_in_two_halves_is_read_whole(ask, archive, small_ct, tmp_path, codec):
-    series = ct_series(small_ct, codec)
-    for one in series:
+def test_a_compressed_series_that_arrives_in_two_halves_is_read_whole(ask, archive, small_ct, tmp_path):
+    series = ct_series(small_ct, "compressed", "MR")
+    for one, codec in zip(series, ["JPEG", "JPEG2000"] * 15, strict=True):
         sitk.WriteImage(sitk.GetImageFromArray(one.pixel_array), tmp_path / "0.dcm", True, compressor=codec)
         packed = pydicom.dcmread(tmp_path / "0.dcm")
         one["PixelData"], one.file_meta.TransferSyntaxUID = packed["PixelData"], packed.file_meta.TransferSyntaxUID
     for half in (series[:10], series[10:]):
         archive.add(half)
-        ask("POST", f"infer/ribs?image={series[0].SeriesInstanceUID}&output=json")
+        ask("POST", f"infer/ribs?image={series[0].SeriesInstanceUID}", 422)
     (tmp_path / "ct.nii.gz").write_bytes(ask("GET", f"datastore/image?image={series[0].SeriesInstanceUID}").content)
     assert np.array_equal(read_scan(tmp_path / "ct.nii.gz").voxels, small_ct.voxels)
 
@@ -119,6 +118,7 @@ def test_only_a_persons_correction_is_a_label(ask, archive, studies, images, nam
     assert archive.instances(SOPInstanceUID=tumour.SOPInstanceUID)
     assert "Nothing was corrected" in stow(ask, foreign_seg(images, ribs, names, "MANUAL"), 409).text
     assert "'tumour' is no rib" in stow(ask, foreign_seg(images, ribs, [*names[1:], "tumour"], "MANUAL"), 422).text
+    assert "under half of the rib" in stow(ask, foreign_seg(images, ribs == 5, ["rib_left_5"], "MANUAL"), 422).text
     assert ask("GET", "labels/").json() == []
 
     archive.add([foreign_seg(images, ribs == 5, ["rib_left_5"], "MANUAL")])
@@ -127,7 +127,10 @@ def test_only_a_persons_correction_is_a_label(ask, archive, studies, images, nam
 
     by_letter = sorted(names)  # as the stock panel numbers them
     positions = np.array([0, *(by_letter.index(one) + 1 for one in names)], np.uint8)
+    late = foreign_seg(images, np.where(ribs == 4, 0, ribs), names, "MANUAL")
     archive.add([foreign_seg(images, positions[changed], by_letter, "MANUAL")])
+    ask("GET", "labels/")
+    archive.add([late])  # an older one that arrives later
     (trains,) = ask("GET", "datastore/?output=train").json()
     assert np.array_equal(read_volume(trains["label"])[0], changed)
     assert ask("GET", f"datastore/label/info?label={name}&tag=ribs").json()["by"] == "A B"
@@ -151,6 +154,18 @@ def test_slicers_label_goes_into_the_archive_or_is_refused_while_that_is_down(as
         rib: {value} for rib, value in LABELS.items() if value in ribs
     }
     assert [one["by"] for one in ask("GET", f"labels/versions?image={name}&tag=ribs").json()] == ["A B", "A B", "Ann"]
+
+
+def test_a_restored_label_goes_to_the_archive_again(ask, archive, name):
+    restored = ask("POST", f"labels/restore?image={name}&tag=ribs&version=2").json()
+    (seg,) = archive.instances(SOPInstanceUID=restored["dicom"][0])
+    assert (len(seg.SegmentSequence), seg.ContentCreatorName.family_name) == (23, "A B")
+
+
+def test_a_result_with_other_options_is_still_the_models_own(ask, name):
+    options = {"params": '{"shift_left": "+1", "confirmed": false}'}
+    shifted = ask("POST", f"infer/ribs?image={name}&output=image", data=options).content
+    ask("PUT", f"datastore/label?image={name}", 409, data=options, files={"label": ("label.nii.gz", shifted)})
 
 
 def test_the_commands_take_the_archives_address(archive, server, name):

@@ -5,12 +5,14 @@ import json
 import re
 import threading
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ribvert.archive.client import Archive, Match, setting, text, values
 from ribvert.atomic import load_json, store_json
+from ribvert.errors import SeriesError
 from ribvert.imaging.dicom.series import MIN_SLICES
 from ribvert.imaging.dicom.slices import ANATOMICAL
 
@@ -60,7 +62,7 @@ class Catalogue:
         self.series = {one["uid"]: Listed(**one) for one in stored or ()}  # replaced whole, and never changed
 
     def refresh(self, also: Iterable[str]) -> None:
-        """Those that pass the site's filter, and `also` these UIDs, newest first."""
+        """Those that pass the site's filter, and `also` these UIDs even if they have gone, newest first."""
         chosen = json.loads(setting("SEARCH_FILTER") or "{}")
         chosen = {} if chosen == UPSTREAM_FILTER else chosen
         before, found, is_cut = self.series, dict[str, Listed](), False
@@ -68,7 +70,10 @@ class Catalogue:
             own = list(itertools.islice(self.search(**chosen | {"Modality": modality}), MAX_SERIES + 1))
             found |= {one.uid: self._judged(one) for one in own[:MAX_SERIES] if one.modality == modality}
             is_cut |= len(own) > MAX_SERIES
-        found |= {uid: one for uid in set(also) - found.keys() if (one := self._look_up(uid))}
+        for uid in set(also) - found.keys():
+            with suppress(SeriesError):
+                found |= {uid: before[uid]} if uid in before else {}
+                found |= {uid: one} if (one := self._look_up(uid)) else {}
         with self._lock:
             meanwhile = {uid: one for uid, one in self.series.items() if one is not before.get(uid)}
             self._keep(found | meanwhile)
@@ -87,19 +92,25 @@ class Catalogue:
             if all(re.fullmatch(UID, fields[name]) for name in ("uid", "study")):
                 yield Listed(**fields, instances=int(count) if count.isdecimal() else 0, is_scan=True)
 
+    def instances(self, one: Listed) -> list[Match]:
+        path, fields = f"studies/{one.study}/series/{one.uid}/instances", ["ImageType", "SOPClassUID", "NumberOfFrames"]
+        return list(self._archive.search(path, "SOPInstanceUID", fields))
+
     def _look_up(self, uid: str) -> Listed | None:
         matches = self.search(SeriesInstanceUID=uid) if re.fullmatch(UID, uid) else ()
-        return next((self._judged(one) for one in matches if one.uid == uid), None)
+        return next((self._judged(one, anew=not one.instances) for one in matches if one.uid == uid), None)
 
-    def _judged(self, one: Listed) -> Listed:
+    def _judged(self, one: Listed, anew: bool = False) -> Listed:
         """A short series, or one of unstated length, is told from scouts and dose reports by its instances."""
         if one.instances > FEW:
             return one
-        if (known := self.series.get(one.uid)) and known.instances == one.instances:
-            return replace(one, is_scan=known.is_scan)
-        path, fields = f"studies/{one.study}/series/{one.uid}/instances", ["ImageType", "SOPClassUID", "NumberOfFrames"]
-        instances = list(self._archive.search(path, "SOPInstanceUID", fields))
+        if not anew and (known := self.series.get(one.uid)) and one.instances in (0, known.instances):
+            return replace(one, instances=known.instances, is_scan=known.is_scan)
         least = MIN_SLICES if one.modality in ANATOMICAL else 1
+        try:
+            instances = self.instances(one)
+        except SeriesError:
+            return replace(one, is_scan=one.instances >= least)
         return replace(one, instances=len(instances), is_scan=sum(map(_slices_in, instances)) >= least)
 
     def _keep(self, series: dict[str, Listed]) -> None:

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +13,17 @@ from dicomweb_client import DICOMwebClient
 from pydicom.datadict import tag_for_keyword
 from pydicom.dataset import Dataset
 
-from ribvert.errors import ArchiveError
+from ribvert.errors import ArchiveError, SeriesError
 from ribvert.imaging.dicom.files import DAMAGE
 
-PAGE = 500
+PAGE = 200  # the most that some archives allow
 CONNECT_S, READ_S = 5.0, 30.0
 JSON = "application/dicom+json"
 # Uncompressed, which the standard obliges an archive to offer, or else as it is stored.
 ENCODINGS = ("1.2.840.10008.1.2.1", "*")
-NO_LOGIN = (401, 403)
+NO_LOGIN, DOWN = (401, 403), (502, 503, 504)
+HURRIED_S = 3.0
+_patience_s: ContextVar[float | None] = ContextVar("patience", default=None)
 Match = dict[str, Any]  # DICOM JSON
 
 
@@ -105,22 +108,28 @@ class Archive:
 
 class _Session(requests.Session):
     def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
-        options["timeout"] = CONNECT_S, float(setting("PROXY_TIMEOUT") or READ_S)
+        options["timeout"] = _patience_s.get() or (CONNECT_S, float(setting("PROXY_TIMEOUT") or READ_S))
         reply = super().send(request, **options)
         if reply.status_code in NO_LOGIN:
             reply.raise_for_status()
         return reply
 
     def prepare_request(self, request: requests.Request) -> requests.PreparedRequest:
-        """The token's file is read each time, as tokens expire."""
         # The DICOMweb client's own Host lacks the port.
         request.headers = {key: value for key, value in request.headers.items() if key != "Host"}
-        file = setting("TOKEN_FILE")
-        if token := (Path(file).read_text(encoding="utf-8-sig") if file else setting("TOKEN")):
-            request.auth = _Bearer(token.strip())
+        if token := _token():
+            request.auth = _Bearer(token)
         elif name := setting("USERNAME"):
             request.auth = requests.auth.HTTPBasicAuth(name.encode(), setting("PASSWORD").encode())
         return super().prepare_request(request)
+
+
+def _token() -> str:
+    """Its file is read each time, as tokens expire."""
+    try:
+        return (Path(file).read_text("utf-8-sig") if (file := setting("TOKEN_FILE")) else setting("TOKEN")).strip()
+    except (OSError, ValueError) as error:
+        raise ArchiveError("The file with the archive's token cannot be read.") from error
 
 
 class _Bearer(requests.auth.AuthBase):
@@ -133,11 +142,22 @@ class _Bearer(requests.auth.AuthBase):
 
 
 @contextmanager
+def hurried() -> Iterator[None]:
+    """For a question that can go unanswered."""
+    before = _patience_s.set(HURRIED_S)
+    try:
+        yield
+    finally:
+        _patience_s.reset(before)
+
+
+@contextmanager
 def explained() -> Iterator[None]:
     try:
         yield
     except requests.RequestException as error:
-        raise ArchiveError(_cause(error)) from error
+        is_up = error.response is not None and error.response.status_code not in (*NO_LOGIN, *DOWN)
+        raise (SeriesError if is_up else ArchiveError)(_cause(error)) from error
     except OSError:  # of our own disk
         raise
     except DAMAGE as error:
@@ -152,5 +172,6 @@ def _cause(error: requests.RequestException) -> str:
     if error.response is None:
         return "The archive cannot be reached."
     if (status := error.response.status_code) in NO_LOGIN:
-        return f"The archive refuses the server's login (HTTP {status}): check its password or token."
+        rights = ", and that it may store" * (error.response.request.method == "POST")
+        return f"The archive refuses the server's login (HTTP {status}): check its password or token{rights}."
     return f"The archive answered with an error (HTTP {status}){': check its address' * (status == 404)}."

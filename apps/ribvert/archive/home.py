@@ -21,11 +21,14 @@ def without_login(address: str) -> str:
     """A name and password in it move to the environment, so that they are neither logged nor stored."""
     try:
         parts = urlsplit(address)
-        is_whole = parts.hostname and parts.port != 0 and not parts.query and not parts.fragment
+        is_whole = parts.hostname and parts.port != 0 and not (parts.query or parts.fragment or "@" in parts.path)
     except ValueError:
         is_whole = False
     if not is_whole:
-        raise InputError("The archive's address must be its DICOMweb root, such as http://localhost:8042/dicom-web.")
+        raise InputError(
+            "The archive's address must be its DICOMweb root, such as http://localhost:8042/dicom-web, "
+            "with any sign in a password percent-encoded."
+        )
     if parts.username:
         os.environ["RIBVERT_DICOMWEB_USERNAME"] = unquote(parts.username)
         os.environ["RIBVERT_DICOMWEB_PASSWORD"] = unquote(parts.password or "")

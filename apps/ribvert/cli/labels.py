@@ -105,7 +105,9 @@ def export(studies: Studies, args: argparse.Namespace) -> None:
 
 
 def restore(studies: Studies, args: argparse.Namespace) -> None:
-    _show(args.scan, args.task, studies.labels(args.scan).restore(args.task, args.version, author(args)))
+    from ribvert.studies.submissions import restore_version
+
+    _show(args.scan, args.task, restore_version(studies, args.scan, args.task, args.version, author(args)))
 
 
 def set_patient(studies: Studies, args: argparse.Namespace) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from ribvert.analysis import prepared, serving_weights
-from ribvert.errors import InputError
+from ribvert.errors import InputError, SeriesError
 from ribvert.learning import processes
 from ribvert.learning.loop import Schedule
 from ribvert.learning.store import meet_halfway
@@ -103,8 +103,10 @@ def _plan(studies: Studies, course: Course[Any], steps: int | None, seed: int, p
 
 
 def _items(studies: Studies, course: Course[Any], progress: Progress) -> Iterator[Item]:
-    task, settings, places = course.task, studies.settings, studies.scans.places()
-    for name, labels in studies.labelled().items():
+    task, settings, labelled, places = course.task, studies.settings, studies.labelled(), studies.scans.places()
+    for name in sorted((studies.labelled_names() & places.keys()) - labelled.keys()):
+        progress.report(f"Left out {name}: the scan has changed since it was labelled, or cannot be read")
+    for name, labels in labelled.items():
         if label := labels.for_training(task, settings["approved_only"]):
             identity = studies.scans.identity(name, places.get(name))
             patient = patient_keys(name, identity.patient, settings["patients"].get(name))
@@ -122,7 +124,7 @@ def _items(studies: Studies, course: Course[Any], progress: Progress) -> Iterato
 def _suits(studies: Studies, task: str, item: Item, progress: Progress) -> bool:
     try:
         prepared(studies.scans.read(item.scan), (task,))
-    except InputError as error:
+    except (InputError, SeriesError) as error:
         progress.report(f"Left out {item.scan}: {error}")
         return False
     return True

@@ -11,7 +11,7 @@ from monailabel.main import Main
 from ribvert.archive.home import without_login
 from ribvert.errors import InputError
 
-ADDRESS = re.compile(r"(?:^|(?<==))https?://.*")
+ADDRESS = re.compile(r"(?:^|(?<==))https?://.*", re.IGNORECASE)
 
 
 def monailabel() -> None:

@@ -85,6 +85,8 @@ class _Task(InferTask):
             self._deliver(file, result, NO_SHIFTS)
         else:
             params = self._worker.submit(lambda: self._analyse(request, options, result)).result()
+        if name and not label and result.suffix != ".nii":  # which is too large to keep
+            self._studies.note_served(name, self.task, result)
         return str(result), {"source": "model", **params, **({"label_names": self.labels} if self.labels else {})}
 
     def current(self, name: str, scratch: Path) -> Path:
@@ -194,7 +196,7 @@ class VertebraeTask(_Task):
 class MaskTask(InferTask):
     """Another model's boxes or landmarks, as a label map on the scan's own grid."""
 
-    def __init__(self, model: _Task, studies: Studies) -> None:
+    def __init__(self, model: _Task) -> None:
         super().__init__(
             type=InferType.SEGMENTATION,
             labels=SEGMENTS[model.task],
@@ -202,18 +204,16 @@ class MaskTask(InferTask):
             description=f"The result of {model.task} as segments, for OHIF.",
             config=model.config(),
         )
-        self.task, self._model, self._studies = model.task, model, studies
+        self.task, self._model = model.task, model
 
     def is_valid(self) -> bool:
         return True
 
     def __call__(self, request: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-        file_name, name = f"{self.task}_mask{_extension(request)}", request.get("stored")
+        file_name = f"{self.task}_mask{_extension(request)}"
         file, params = self._model(request)
         grid = self._model.scan(request).grid
         write_label_map(mask_of(markups := Path(file), grid), grid, result := markups.with_name(file_name))
-        if name:
-            self._studies.note_served(name, self.task, markups)
         return str(result), {**params, "label_names": self.labels}
 
 

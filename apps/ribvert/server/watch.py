@@ -1,6 +1,7 @@
 """Keeping up with an archive. It is asked only while someone uses the server, and a slow one seldom."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -56,8 +57,8 @@ class Watch:
         """The same, and wait a while for them."""
         if self._remote:
             with suppress(TimeoutError):
-                self._listing.ask().result(LISTING_S)
-                self._intake.latest.result(0 if self.fault else INTAKE_S)
+                self._listing.ask().result((QUICK_S if self.fault else LISTING_S) - self._listing.running_s)
+                self._intake.latest.result(0 if self.fault else INTAKE_S - self._intake.running_s)
 
     def handed(self, name: str) -> None:
         if self._remote:
@@ -91,10 +92,14 @@ class Errand:
 
     def __init__(self, work: Callable[[], None], rests: float = 0) -> None:
         self._work, self._rests, self._worker, self._lock = work, rests, Worker(), threading.Lock()
-        self._is_waiting, self._ended, self._took = False, -float("inf"), 0.0
+        self._is_waiting, self._started, self._ended, self._took = False, -math.inf, -math.inf, 0.0
         self.latest: Future[None] = Future()
         self.latest.set_result(None)
         self.fault = ""
+
+    @property
+    def running_s(self) -> float:
+        return time.monotonic() - self._started if self._started > self._ended else 0
 
     def start(self) -> None:
         self._worker.start(lambda: None)
@@ -107,7 +112,7 @@ class Errand:
             return self.latest
 
     def _run(self) -> None:
-        self._is_waiting, start = False, time.monotonic()
+        self._is_waiting, self._started = False, time.monotonic()
         try:
             self._work()
             self.fault = ""
@@ -118,4 +123,4 @@ class Errand:
         except Exception:
             logger.exception("Keeping up with the archive failed")
         self._ended = time.monotonic()
-        self._took = self._ended - start
+        self._took = self._ended - self._started

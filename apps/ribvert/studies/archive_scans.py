@@ -10,15 +10,15 @@ from pathlib import Path
 from filelock import FileLock
 
 from ribvert.archive.catalogue import Catalogue, Listed
-from ribvert.archive.client import Archive
+from ribvert.archive.client import Archive, hurried
 from ribvert.atomic import PART
-from ribvert.errors import ArchiveError, NotFoundError
+from ribvert.errors import ArchiveError, NotFoundError, SeriesError
 from ribvert.imaging.dicom.picture import Picture
 from ribvert.imaging.dicom.series import Series
 from ribvert.imaging.reader import list_scans
 from ribvert.studies.scans import Place, Scans, digest
 
-FETCHED_KEPT = 30
+FETCHED_KEPT = 30  # beside the labelled ones, which an archive may purge
 
 
 class ArchiveScans(Scans):
@@ -50,11 +50,11 @@ class ArchiveScans(Scans):
     def fetch(self, name: str) -> None:
         """Images may have come in since the listing. If the archive is down, what was fetched before will do."""
         if (place := self.place(name)).series:
-            try:
+            if place.is_here:
+                with suppress(ArchiveError), hurried():
+                    self.catalogue.find(name)
+            else:
                 self.catalogue.find(name)
-            except ArchiveError:
-                if not place.is_here:
-                    raise
             self._download(self.place(name))
 
     def source(self, name: str, place: Place) -> Path | Series | Picture:
@@ -79,11 +79,14 @@ class ArchiveScans(Scans):
             if place.is_here:
                 os.utime(place.path)
                 return
-            for old in sorted(home.glob("[!.]*"), key=os.path.getmtime)[:-FETCHED_KEPT]:
+            listed = self.catalogue.series
+            labelled = {self._place_of(listed[uid]).path for uid in self._labelled() if uid in listed}
+            for old in sorted(set(home.glob("[!.]*")) - labelled, key=os.path.getmtime)[:-FETCHED_KEPT]:
                 shutil.rmtree(old, ignore_errors=True)
             with tempfile.TemporaryDirectory(prefix=".", suffix=PART, dir=home) as scratch:
                 (draft := Path(scratch, "series")).mkdir()
                 count = self.archive.download(place.series.study, place.series.uid, draft)
-                if count < place.series.instances:
-                    raise ArchiveError(f"The archive sent {count} of the series' {place.series.instances} images.")
+                # Some archives count an instance twice if it was sent to them twice.
+                if count < place.series.instances and count < (wanted := len(self.catalogue.instances(place.series))):
+                    raise SeriesError(f"The archive sent {count} of the series' {wanted} images.")
                 draft.rename(place.path)

@@ -1,6 +1,7 @@
 """A studies folder's layout. `docs/studies.md` describes it."""
 
 import glob
+import hashlib
 import os
 import shutil
 import time
@@ -14,7 +15,7 @@ from filelock import FileLock
 
 from ribvert.archive.home import address_of, folder_of
 from ribvert.atomic import PART, load_json, store, store_json
-from ribvert.errors import InputError
+from ribvert.errors import InputError, SeriesError
 from ribvert.journal import Journal
 from ribvert.learning.versions import Versions
 from ribvert.studies.archive_scans import ArchiveScans
@@ -36,7 +37,7 @@ class Studies:
             raise InputError(f"The studies folder {folder_of(folder)} does not exist.")
         self.scratch, self._labels = self.folder / SCRATCH, self.folder / "labels"
         address, cache = address_of(self.folder), self.scratch / "cache"
-        self.remote = ArchiveScans(self.folder, cache, address, self._labelled_names) if address else None
+        self.remote = ArchiveScans(self.folder, cache, address, self.labelled_names) if address else None
         self.scans = self.remote or Scans(self.folder, cache)
         self.refused = Journal(self._labels / "refused")
         if (stated := load_json(self._labels / "format.json")) is None:
@@ -61,7 +62,7 @@ class Studies:
             name, _, scan_id = folder.name.rpartition("@")
             named[name][scan_id] = folder
         for name in [one for one in places if one in named or (orphans and not places[one].series)]:
-            with suppress(InputError):
+            with suppress(InputError, SeriesError):
                 place = places[name]
                 known = self.scans.known_id(name, place) if quick else self.scans.identity(name, place).scan_id
                 known = known or next(iter(named[name]), "")
@@ -73,7 +74,8 @@ class Studies:
         """The labels of every scan that has had this name. It reads none of them."""
         return [ScanLabels(folder) for folder in sorted(self._labels.glob(f"scans/{glob.escape(name)}@*"))]
 
-    def _labelled_names(self) -> set[str]:
+    def labelled_names(self) -> set[str]:
+        """Whether or not their scans are here."""
         return {folder.name.rpartition("@")[0] for folder in self._labels.glob("scans/*@*")}
 
     def with_id(self, scan_id: str) -> list[ScanLabels]:
@@ -86,12 +88,14 @@ class Studies:
         return [(name, tag, own.get(tag)) for name, own in labelled for tag in own.tags() if tag in FILES]
 
     def served(self, name: str, task: str) -> list[Path]:
-        """The markups that clients were given as label maps, the latest first."""
-        return sorted((self.scratch / "served" / digest(name + task)).glob("*.json"), key=os.path.getmtime)[::-1]
+        """The last few results of the model that clients were given, the latest first."""
+        return sorted((self.scratch / "served" / digest(name + task)).glob("[!.]*"), key=os.path.getmtime)[::-1]
 
-    def note_served(self, name: str, task: str, markups: Path) -> None:
-        """A label map is too coarse to give back what was left as it was."""
-        store(self.scratch / "served" / digest(name + task) / f"{digest(markups.read_text('utf-8'))}.json", markups)
+    def note_served(self, name: str, task: str, result: Path) -> None:
+        """Options and weights change. These tell what an annotator has left as it was."""
+        content = result.read_bytes()
+        file_name = hashlib.sha256(content).hexdigest()[:16] + "".join(result.suffixes)
+        store(self.scratch / "served" / digest(name + task) / file_name, content)
         for old in self.served(name, task)[SERVED_KEPT:]:
             old.unlink(missing_ok=True)
 

@@ -89,13 +89,13 @@ class ScanLabels:
         entry = Journal(self.folder / tag).append(dict(record, sent=sent_as), files)
         return Label(entry, record.get("review") or {})
 
-    def restore(self, tag: str, version: int, by: str) -> Label:
+    def restore(self, tag: str, version: int, by: str, **extra: Any) -> Label:
         """An older version becomes the latest, as a copy with the same review."""
         old = self.get(tag, version)
         kept: dict[str, Any] = {
             key: old.entry.record[key] for key in ("label_info", "problems") if key in old.entry.record
         }
-        record = dict(kept, by=checked_text("name", by), restores=version, review=old.review or None)
+        record = dict(kept, by=checked_text("name", by), restores=version, review=old.review or None, **extra)
         return self.add(tag, old.sent, old.sent.name, old.file if tag in FILES else None, record)
 
     def review(

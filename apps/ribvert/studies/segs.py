@@ -1,14 +1,17 @@
 """Which DICOM SEGs are people's corrections of our tasks."""
 
+from datetime import UTC
 from pathlib import Path
 
 import pydicom
 from pydicom.dataset import Dataset
 from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRLittleEndian
+from pydicom.valuerep import DT
 
 from ribvert.errors import InputError
 from ribvert.formats.segments import task_of
 from ribvert.imaging.dicom.files import DAMAGE
+from ribvert.journal import timestamp
 
 MAKER = "ribvert"
 CONFIRMED = "Confirmed as it is"  # the ContentDescription with which a person vouches for a model's result
@@ -22,7 +25,21 @@ def is_correction(seg: Dataset) -> bool:
 
 
 def is_confirmed(seg: Dataset) -> bool:
-    return bool(seg.get("ContentDescription") == CONFIRMED or seg.get("Manufacturer") == MAKER)
+    return seg.get("ContentDescription") == CONFIRMED or is_published(seg)
+
+
+def is_published(seg: Dataset) -> bool:
+    """Whether some ribvert wrote it of a label."""
+    return seg.get("Manufacturer") == MAKER and "corrected" in str(seg.get("SeriesDescription"))
+
+
+def made_at(seg: Dataset) -> str:
+    """As a record's `at`. With no zone it is the earlier of local time and UTC, and with no date long ago."""
+    try:
+        stated = DT(f"{seg.ContentDate}{seg.get('ContentTime') or ''}{seg.get('TimezoneOffsetFromUTC') or ''}")
+        return timestamp(min(one.timestamp() for one in (stated, stated.replace(tzinfo=stated.tzinfo or UTC))))
+    except (*DAMAGE, OverflowError):
+        return timestamp(0)
 
 
 def author_of(seg: Dataset) -> str:

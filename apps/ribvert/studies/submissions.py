@@ -18,7 +18,7 @@ from ribvert.imaging.reader import read_volume
 from ribvert.imaging.scan import Scan
 from ribvert.studies.folder import Studies
 from ribvert.studies.labels import Label, checked_text
-from ribvert.studies.publishing import publish
+from ribvert.studies.publishing import publish, reading_of
 from ribvert.studies.results import Results
 from ribvert.studies.understanding import Submission, Understood, understand
 
@@ -48,15 +48,45 @@ def add_version(studies: Studies, submission: Submission, part: Understood, **ex
     return studies.labels(submission.scan).add(part.tag, submission.file, _sent_as(submission), part.file, record)
 
 
+def restore_version(studies: Studies, name: str, tag: str, version: int, by: str) -> Label:
+    """It goes to the scan's archive again, so that the newest there is the one that stands."""
+    labels = studies.labels(name)
+    old, extra = labels.get(tag, version), {}
+    with studies.lock(f"labels of {name}"):
+        if studies.remote:
+            sent, parts = Submission(scan=name, file=old.file, by=old.by), [Understood(tag, old.file, [])]
+            extra = publish(studies, sent, parts, studies.scans.read(name))
+        return labels.restore(tag, version, by, **extra)
+
+
 def is_unreviewed(studies: Studies, submission: Submission, part: Understood) -> bool:
-    """Whether it is the model's own result, for which nobody has vouched."""
-    if part.file and not submission.confirmed:
-        with suppress(InputError):  # the model has none
-            files = part.file, Results(studies, part.tag).get(submission.scan)[0]
-            if part.tag == "ribs":
-                return np.array_equal(read_volume(files[0])[0], read_volume(files[1])[0])
-            return sorted(_places(files[0])) == sorted(_places(files[1]))
-    return False
+    """Whether it is a result of the model's, for which nobody has vouched."""
+    if not part.file or submission.confirmed:
+        return False
+    results = studies.served(submission.scan, part.tag)
+    with suppress(InputError):  # the model has none
+        own_results = Results(studies, part.tag)
+        if known := own_results.known(submission.scan) if results else own_results.get(submission.scan):
+            results.append(known[0])
+    if part.tag == "ribs":
+        own = read_volume(part.file)[0]
+        return any(np.array_equal(own, read_volume(one)[0]) for one in results)
+    return any(sorted(_places(part.file)) == sorted(_places(one)) for one in results)
+
+
+def seg_faults(studies: Studies, name: str, scan: Scan, part: Understood) -> Iterator[str]:
+    """A rib painted for another purpose must not teach that the rest are none, and some viewers mirror SEGs."""
+    assert part.file
+    with suppress(InputError):  # the model has nothing to compare with
+        if part.tag == "ribs":
+            own, models = (read_volume(one)[0] for one in (part.file, Results(studies, "ribs").get(name)[0]))
+            if np.count_nonzero((own > 0) & (models > 0)) < np.count_nonzero(models) / 2:
+                yield "it marks under half of the rib that the model finds"
+        elif part.tag == "fractures":
+            Results(studies, "fractures").get(name)
+            reading = reading_of(studies, name, {"fractures": part.file}, scan)
+            if any(one not in reading.placed for one in reading.marks if one.verdict == "accepted"):
+                yield "a fracture lies on no rib"
 
 
 def read_bodies(markups: Path) -> Bodies:
@@ -77,6 +107,8 @@ def _accepted(studies: Studies, submission: Submission, read: Callable[[str], Sc
         _refuse(studies, error, submission)
     if any(is_unreviewed(studies, submission, part) for part in parts):
         raise ConflictError("Nothing was corrected: this is the model's own result.")
+    if submission.extension == ".dcm":
+        parts[0].faults.extend(seg_faults(studies, submission.scan, read(submission.scan), parts[0]))
     found = {"faults": [fault for part in parts for fault in part.faults], "digests": [part.digest for part in parts]}
     if found["faults"] and not _was_refused(studies, {"scan": submission.scan, **found}):
         advice = (

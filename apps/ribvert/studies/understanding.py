@@ -95,7 +95,7 @@ def _from_dicom(file: Path, scan: Scan, source: Path | Series | Picture) -> Segm
 def _shown(studies: Studies, submission: Submission, task: str) -> list[Path]:
     """The markups that the annotator's label map may have been drawn from, the likeliest first."""
     name = submission.scan
-    labels = [one.file for one in studies.labels(name).versions(task)[-1:]]
+    labels = [one.file for one in studies.labels(name).versions(task)[:-4:-1]]
     known = Results(studies, task).known(name)
     return [*submission.drawn_from, *studies.served(name, task), *labels, *([known[0]] if known else [])]
 

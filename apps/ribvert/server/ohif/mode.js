@@ -2,6 +2,7 @@
 
 import { withOurPanel } from "./panel.js";
 import { mendExports } from "./saving.js";
+import { watchPainting } from "./segmentations.js";
 
 const ID = "@ohif/mode-monai-label";
 const PANEL = "@ohif/extension-monai-label.panelModule.monailabel";
@@ -35,6 +36,7 @@ export async function mode({ modeConfiguration, loadModules }) {
       for (const { options } of servicesManager.services.toolbarService.getButton("BrushTools").props.items)
         options.find(({ type }) => type === "range").value = BRUSH_MM;
       mendExports();
+      watchPainting();
     },
   };
 }

@@ -2,7 +2,7 @@
 
 import { CONFIRMED } from "./constants.js";
 import { sortForExport, writeNrrd } from "./planes.js";
-import { markSaved, originOf } from "./segmentations.js";
+import { markSaved, originOf, strokesIn } from "./segmentations.js";
 import { Refusal, annotator, ask, tell } from "./server.js";
 
 const UNCHANGED = 409;
@@ -40,13 +40,17 @@ async function told(segmentationId, send) {
   if (isSaving) return false;
   isSaving = true;
   tell("Saving…");
+  const strokes = strokesIn(segmentationId);
+  const ifVouchedFor = (reason) => {
+    if (!confirm(`${reason} Have you checked it, and is it right as it is?`)) throw new Error("Not saved.");
+    return send(true);
+  };
   try {
-    const labels = await send(false).catch((error) => {
-      if (error.status !== UNCHANGED) throw error;
-      if (!confirm(`${error.message} Have you checked it, and is it right as it is?`)) throw new Error("Not saved.");
-      return send(true);
-    });
-    markSaved(segmentationId);
+    // One that was loaded from the archive may be any tool's automatic result, which the server cannot know.
+    const labels = await (originOf(segmentationId) || strokes
+      ? send(false).catch((error) => (error.status === UNCHANGED ? ifVouchedFor(error.message) : Promise.reject(error)))
+      : ifVouchedFor("Nothing was painted."));
+    markSaved(segmentationId, strokes);
     tell(
       labels ? `Saved: ${labels}.` : "Saved to the archive. It is no label, as no segment has our names.",
       "success",

@@ -5,11 +5,26 @@ import { fill, readNrrd } from "./planes.js";
 
 const SPARE = 6; // empty segments beside the painted ones: more fractures, or one more vertebra each way
 const BONE = { window: 1800, level: 400 };
-const unsaved = new Set(),
+/** By segmentation: its strokes, and how many of them were saved. */
+const strokes = new Map(),
+  saved = new Map(),
   shown = new Map();
 let runs = 0;
 
-addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());
+export const strokesIn = (id) => strokes.get(id) ?? 0;
+const hasUnsaved = (id) => strokesIn(id) > (saved.get(id) ?? 0) && services.segmentationService.getSegmentation(id);
+const anyUnsaved = () => [...strokes.keys()].some(hasUnsaved);
+
+addEventListener("beforeunload", (event) => anyUnsaved() && event.preventDefault());
+addEventListener(
+  "click",
+  (event) =>
+    event.target.closest("[data-cy=return-to-work-list]") &&
+    anyUnsaved() &&
+    !confirm("Leave without saving your changes?") &&
+    event.stopPropagation(),
+  true,
+);
 
 export function activeSeries() {
   const { viewports, activeViewportId } = services.viewportGridService.getState();
@@ -20,8 +35,8 @@ export function activeSeries() {
 }
 
 const idOf = (model, series) => [...shown].find(([, own]) => own.model === model && own.series === series)?.[0];
-export const isUnsaved = (model, series) => unsaved.has(idOf(model, series));
-export const markSaved = (id) => unsaved.delete(id);
+export const isUnsaved = (model, series) => hasUnsaved(idOf(model, series));
+export const markSaved = (id, count) => saved.set(id, count);
 export const originOf = (id) => shown.get(id);
 
 /** `labels` are the model's values by name, and `file` its NRRD. */
@@ -30,7 +45,6 @@ export async function show(model, labels, series, file) {
     { grid, voxels } = await readNrrd(file),
     old = idOf(model, series),
     segmentationId = `${model}-${++runs}`;
-  if (!shown.size) watchPainting();
   await segmentationService.createLabelmapForDisplaySet(series, { segmentationId, label: model });
   const segmentation = segmentationService.getSegmentation(segmentationId);
   const centres = fill(segmentation.representationData.Labelmap.imageIds, grid, voxels, model === "vertebrae_mask");
@@ -52,7 +66,6 @@ export async function show(model, labels, series, file) {
   ];
   segmentationService.addOrUpdateSegmentation({ segmentationId, segments: Object.fromEntries(listed.map(segment)) });
   if (old && segmentationService.getSegmentation(old)) segmentationService.remove(old);
-  unsaved.delete(old);
   shown.delete(old);
   // One table of colours for all viewports. Setting them one by one redraws the panel each time.
   const colours = [[0, 0, 0, 0], ...Object.keys(labels).map((label) => [...COLOURS[label], 255])];
@@ -69,10 +82,10 @@ export async function show(model, labels, series, file) {
   shown.set(segmentationId, { model, series, grid });
 }
 
-function watchPainting() {
-  cornerstone.eventTarget.addEventListener(
-    cornerstoneTools.Enums.Events.SEGMENTATION_DATA_MODIFIED,
-    ({ detail }) =>
-      detail.modifiedSlicesToUse && shown.has(detail.segmentationId) && unsaved.add(detail.segmentationId),
-  );
+function countStroke({ detail: { segmentationId, modifiedSlicesToUse } }) {
+  if (modifiedSlicesToUse) strokes.set(segmentationId, strokesIn(segmentationId) + 1);
+}
+
+export function watchPainting() {
+  cornerstone.eventTarget.addEventListener(cornerstoneTools.Enums.Events.SEGMENTATION_DATA_MODIFIED, countStroke);
 }

@@ -8,7 +8,7 @@ from fastapi.responses import FileResponse
 from ribvert.formats.itk_snap import export_landmarks
 from ribvert.server.routes.common import AS_ANNOTATOR, App, Body, FreshApp, Scratch, known_task, new_router
 from ribvert.studies.labels import checked_text
-from ribvert.studies.submissions import read_bodies
+from ribvert.studies.submissions import read_bodies, restore_version
 
 router = new_router()
 
@@ -26,7 +26,7 @@ def versions(app: FreshApp, image: str, tag: str) -> Any:
 
 @router.post("/labels/restore", dependencies=AS_ANNOTATOR)
 def restore(app: App, body: Body, image: str, tag: str, version: int) -> Any:
-    return app.folder.labels(image).restore(tag, version, body.get("by", "unknown")).summary()
+    return restore_version(app.folder, image, tag, version, body.get("by", "unknown")).summary()
 
 
 @router.post("/labels/review", dependencies=AS_ANNOTATOR)
@@ -37,7 +37,7 @@ def review(app: App, body: Body, image: str, tag: str, version: int | None = Non
 
 @router.get("/labels/itk-snap")
 def export(app: App, scratch: Scratch, image: str) -> FileResponse:
-    app.folder.note_served(image, "vertebrae", markups := app.models["vertebrae"].current(image, scratch))
+    markups = app.models["vertebrae"].current(image, scratch)
     export_landmarks(app.folder.scans.read(image), read_bodies(markups), scratch / "export")
     return FileResponse(
         shutil.make_archive(str(scratch / "export"), "zip", scratch / "export"), filename="itk-snap.zip"
