@@ -105,3 +105,19 @@ def test_training_lowers_the_loss_and_takes_pictures_with_no_bodies(example, tmp
     )
     first, _, last = train_vertebrae(network, [example, empty], schedule, tmp_path, weights=[2, 1], batch_size=2)
     assert last.losses["near_kp"] < 0.9 * first.losses["near_kp"]
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU's sums are not repeatable")
+def test_workers_change_no_weight_even_in_a_run_that_was_stopped(example, tmp_path):
+    def start(name, workers):
+        torch.manual_seed(0)
+        network = LandmarkNet(replace(PRESETS["compact"], window=(96, 96)))
+        schedule = Schedule(steps=3, checkpoint_steps=1, workers=workers)
+        return network, train_vertebrae(network, [example], schedule, tmp_path / name, batch_size=2)
+
+    alone, run = start("alone", 0)
+    list(run)
+    next(start("helped", 2)[1])
+    helped, run = start("helped", 2)
+    assert [checkpoint.step for checkpoint in run] == [2, 3]
+    torch.testing.assert_close(helped.state_dict(), alone.state_dict(), rtol=0, atol=0)

@@ -1,15 +1,12 @@
 """Making a trained network quicker to run."""
 
 import itertools
-from typing import TypeVar
 
 from torch import nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-Network = TypeVar("Network", bound=nn.Module)
 
-
-def fold_batch_norms(network: Network) -> Network:
+def fold_batch_norms[Network: nn.Module](network: Network) -> Network:
     """Merge each batch norm into the convolution that its module lists, and runs, just before it."""
     for module in list(network.eval().modules()):
         for (name, convolution), (norm_name, norm) in itertools.pairwise(list(module.named_children())):

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from ribvert.learning import processes
+from ribvert.learning.batches import Draw, batches
 from ribvert.learning.processes import Losses
 from ribvert.learning.store import save_model, save_tensors
 
@@ -28,6 +29,7 @@ class Schedule:
     checkpoint_steps: int = 100
     max_gradient_norm: float = 5.0
     seed: int = 0
+    workers: int = 0  # processes that draw batches ahead, to keep a GPU busy; they change no result
 
     def __post_init__(self) -> None:
         if min(self.steps, self.warmup_steps, self.checkpoint_steps) < 1 or not 0 < self.decay_share <= 1:
@@ -47,20 +49,27 @@ class Checkpoint:
 
 
 def train(
-    network: nn.Module, optimisers: Sequence[Optimizer], losses: Losses, schedule: Schedule, state_file: Path
+    network: nn.Module,
+    optimisers: Sequence[Optimizer],
+    losses: Losses,
+    schedule: Schedule,
+    state_file: Path,
+    draw: Draw | None = None,
 ) -> Iterator[Checkpoint]:
     """Minimise the sum of `losses`, yielding each time `state_file` has been written.
 
     If that file exists, training goes on from it. A step's random numbers depend on the seed and the step alone,
     so a run that was stopped ends with the same weights as one that was not. Under `torchrun`, each process draws
     its own batch and the first one writes.
+
+    `losses` is given what `draw` makes of the step's generator, or else the generator. Only a `draw` runs in workers.
     """
     start = _restore(state_file, network, optimisers) if state_file.exists() else 0
     groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
     history, losses = defaultdict(list), processes.averaged(network, losses)
-    for step in range(start, schedule.steps):
-        random = np.random.default_rng([schedule.seed, step, processes.rank()])
-        torch.manual_seed(int(random.integers(2**62)))
+    drawn = batches(draw, schedule.seed, range(start, schedule.steps), schedule.workers)
+    for step, (seed, batch) in enumerate(drawn, start):
+        torch.manual_seed(seed)
         for group, full_rate in groups:
             group["lr"] = full_rate * schedule.rate_factor(step)
         network.train()
@@ -69,7 +78,7 @@ def train(
                 if isinstance(module, nn.BatchNorm2d | nn.BatchNorm3d):
                     module.eval()
         network.zero_grad()
-        parts = losses(random)
+        parts = losses(batch)
         torch.autograd.backward(torch.stack(list(parts.values())).sum())
         nn.utils.clip_grad_norm_(network.parameters(), schedule.max_gradient_norm, error_if_nonfinite=True)
         for optimiser in optimisers:
@@ -85,7 +94,13 @@ def train(
 
 
 def train_model(
-    network: nn.Module, plan: str, optimisers: Sequence[Optimizer], losses: Losses, schedule: Schedule, folder: Path
+    network: nn.Module,
+    plan: str,
+    optimisers: Sequence[Optimizer],
+    losses: Losses,
+    schedule: Schedule,
+    folder: Path,
+    draw: Draw | None = None,
 ) -> Iterator[Checkpoint]:
     """`train`, with its state in `folder`, which holds a usable model and its `plan` (JSON) at every checkpoint."""
 
@@ -93,7 +108,7 @@ def train_model(
         if not processes.rank():
             save_model(folder, network, plan)
 
-    for checkpoint in train(network, optimisers, losses, schedule, folder / "state.safetensors"):
+    for checkpoint in train(network, optimisers, losses, schedule, folder / "state.safetensors", draw):
         save()
         yield checkpoint
     save()  # a run can be stopped between its last two writes

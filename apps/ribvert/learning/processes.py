@@ -3,15 +3,13 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
-Losses = Callable[[np.random.Generator], Mapping[str, Tensor]]
-Value = TypeVar("Value")
+Losses = Callable[[Any], Mapping[str, Tensor]]  # of a step's batch, or of the generator to draw it with
 
 
 @contextmanager
@@ -38,7 +36,7 @@ def rank() -> int:
     return distributed.get_rank() if distributed.is_initialized() else 0
 
 
-def from_first(make: Callable[[], Value]) -> Value:
+def from_first[Value](make: Callable[[], Value]) -> Value:
     """What `make` gives in the process of rank 0, in every process."""
     shared: list[Any] = [None if rank() else make()]
     if count() > 1:
