@@ -59,7 +59,7 @@ def add_slices(data: Path, studies: Studies, sent: Path, spoil: Callable = lambd
         bodies = studies.scans.read(path.stem).grid.to_mm(
             np.pad(spine_mr.true_landmarks(data, patient), ((0, 0), (0, 0), (0, 1)))
         )
-        write_bodies(dict(map(spoil, spine_mr.LEVELS, bodies)), sent / "bodies.json")
+        write_bodies(dict(map(spoil, spine_mr.LEVELS, bodies, strict=True)), sent / "bodies.json")
         submit(studies, Submission(scan=path.stem, file=sent / "bodies.json", by="reference"))
 
 

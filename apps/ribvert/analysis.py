@@ -1,12 +1,9 @@
 """From a scan to its findings. The command, the server and the Python API all come through here."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from importlib import import_module
 from itertools import chain
 from numbers import Real
 from pathlib import Path
@@ -26,6 +23,11 @@ from ribvert.learning.versions import Versions, Weights, shipped
 from ribvert.ribs.cage import Rib, RibCage
 from ribvert.ribs.shifting import counted_from, shifted_cage
 from ribvert.vertebrae.suitability import check_suitable
+
+# So that a refusal need not wait for torch.
+lazy from ribvert.fractures import pipeline as fractures
+lazy from ribvert.ribs import pipeline as ribs
+lazy from ribvert.vertebrae import pipeline as vertebrae
 
 TIME_SHARES = {"ribs": 3, "fractures": 2, "vertebrae": 2}  # in the order in which they run
 TASKS = tuple(TIME_SHARES)
@@ -76,8 +78,8 @@ def serving_weights(studies: str | os.PathLike[str] | None) -> dict[str, Weights
 
 def load_models(weights: Mapping[str, Weights]) -> None:
     """Ahead of their first use."""
-    for task in TASKS:
-        import_module(f"ribvert.{task}.pipeline").stored_model(weights[task].folder)
+    for task, pipeline in zip(TASKS, (ribs, fractures, vertebrae), strict=True):
+        pipeline.stored_model(weights[task].folder)
 
 
 def analyze_with(
@@ -106,7 +108,6 @@ def analyze_with(
         weights={task: weights[task].name for task in TASKS if task in chosen or (task == "ribs" and is_ct)},
         warnings=scan.warnings,
     )
-    # Each model is imported where it runs, so that a refusal need not wait for torch.
     if "ribs" in chosen:
         findings = _with_ribs(findings, scan, cage or _cage(scan, weights["ribs"].folder, shifts, report("ribs")))
     if "fractures" in chosen:
@@ -138,9 +139,7 @@ def _in_units(scan: Scan, asked: tuple[str, ...] | None) -> tuple[Scan, bool, tu
 
 
 def _cage(scan: Scan, weights: Path, shifts: Shifts, progress: Progress) -> RibCage:
-    from ribvert.ribs.pipeline import find_ribs, stored_model
-
-    cage = find_ribs(scan, progress, stored_model(weights))
+    cage = ribs.find_ribs(scan, progress, ribs.stored_model(weights))
     return shifted_cage(counted_from(cage, shifts.top_rib) if shifts.top_rib else cage, shifts.left, shifts.right)
 
 
@@ -155,12 +154,10 @@ def _with_ribs(findings: Findings, scan: Scan, cage: RibCage) -> Findings:
 def _with_fractures(
     findings: Findings, scan: Scan, weights: Path, threshold: float | None, progress: Progress
 ) -> Findings:
-    from ribvert.fractures.pipeline import stored_model, with_near_misses
-
     assert findings.cage
-    model = stored_model(weights)
+    model = fractures.stored_model(weights)
     threshold = threshold or model.plan.threshold
-    found = with_near_misses(scan, findings.cage, progress, model, threshold)
+    found = fractures.with_near_misses(scan, findings.cage, progress, model, threshold)
     if findings.ribs and round(spacing_mm := scan.grid.spacing_mm.max(), 2) > THICKEST_SLICE_MM:
         findings = findings.warned(
             f"Fractures need thinner slices: these are {spacing_mm:.3g} mm apart, and above "
@@ -177,17 +174,16 @@ def _with_fractures(
 def _with_vertebrae(
     findings: Findings, scan: Scan, weights: Mapping[str, Weights], is_ct: bool, shifts: Shifts
 ) -> Findings:
-    from ribvert.ribs import pipeline as ribs
-    from ribvert.vertebrae.pipeline import find_vertebrae, stored_model
-
     def roots_in(ct: Scan) -> Iterable[Rib]:
         return ribs.find_rib_roots(ct, ribs.stored_model(weights["ribs"].folder))
 
-    model = stored_model(weights["vertebrae"].folder)
+    model = vertebrae.stored_model(weights["vertebrae"].folder)
     with ThreadPoolExecutor(max_workers=1) as beside:  # each leaves a core idle for much of its time
         roots = beside.map(roots_in, [scan] if is_ct and not findings.cage else [])
         numbered = chain(findings.ribs, chain.from_iterable(roots))
-        spine = find_vertebrae(scan, is_ct=is_ct, ribs=numbered, model=model, shift=shifts.levels, top=shifts.top_level)
+        spine = vertebrae.find_vertebrae(
+            scan, is_ct=is_ct, ribs=numbered, model=model, shift=shifts.levels, top=shifts.top_level
+        )
     return replace(findings, spine=spine).warned(*spine.warnings)
 
 

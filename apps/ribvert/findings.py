@@ -1,7 +1,5 @@
 """Everything that was found in one scan, as plain data."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 

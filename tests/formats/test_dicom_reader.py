@@ -161,7 +161,7 @@ def test_spoilt_bytes_raise_only_input_errors(kind):
         data[random.integers(400, len(data), 2)] = random.integers(0, 256, 2)
         try:
             seg = pydicom.dcmread(io.BytesIO(data.tobytes()))
-        except (NotImplementedError, OSError, ValueError):
+        except NotImplementedError, OSError, ValueError:
             continue
         try:
             read_seg(seg, GRID)

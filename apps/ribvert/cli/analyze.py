@@ -1,9 +1,9 @@
 """`ribvert analyze`: scans in, a folder of results for each out."""
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
+
+lazy from ribvert.cli.batch import analyze_all
 
 
 def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
@@ -29,8 +29,6 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
 
 
 def run(args: argparse.Namespace) -> int:
-    from ribvert.cli.batch import analyze_all  # keeps NumPy and ITK out of `--help`
-
     done = analyze_all(
         args.scans, args.out, args.tasks, args.fracture_threshold, args.studies, not args.no_report, args.dicom
     )

@@ -23,6 +23,9 @@ from ribvert.imaging.reader import Source, list_scans, read_scan
 from ribvert.imaging.scan import Scan
 from ribvert.ribs.cage import NUMBERING
 from ribvert.vertebrae import finding as vertebrae
+lazy from ribvert.formats.dicom.export import dicom_objects
+lazy from ribvert.review.reading import Reading
+lazy from ribvert.review.report import write_report
 
 BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
 
@@ -68,8 +71,6 @@ def _with_progress(run: Callable[..., Findings], source: Source, title: str) -> 
 
 
 def _report(scan: Scan, findings: Findings, name: str, path: Path) -> None:
-    from ribvert.review.report import write_report  # a refusal need not wait for torch
-
     write_report(scan, findings, path, name)
 
 
@@ -77,9 +78,6 @@ def _as_dicom(source: Source, scan: Scan, findings: Findings) -> tuple[dict[str,
     """The objects by file name, or else why there are none."""
     if not isinstance(source, Series | Picture):
         return {}, ["The scan is not DICOM, so there are no images to refer to."]
-    from ribvert.formats.dicom.export import dicom_objects  # only --dicom waits for highdicom
-    from ribvert.review.reading import Reading
-
     reading = Reading(grid=in_own_units(scan).grid, units=scan.units).with_result(findings.to_dict(), findings.tasks)
     label_map = findings.cage.label_map if findings.cage else None
     try:

@@ -1,26 +1,21 @@
 """What the commands on a studies folder share."""
 
-from __future__ import annotations
-
 import argparse
 import getpass
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeAlias
 
-if TYPE_CHECKING:
-    from ribvert.studies.folder import Studies
+lazy from ribvert.studies.folder import Studies
+lazy from ribvert.studies.migration import open_studies
 
 TASKS = ("ribs", "fractures", "vertebrae")  # as in `analysis`, which is too slow to import for `--help`
-Subparsers: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+type Subparsers = argparse._SubParsersAction[argparse.ArgumentParser]
 
 
 def add_command(
     subparsers: Subparsers, name: str, run: Callable[[Studies, argparse.Namespace], None], summary: str
 ) -> argparse.ArgumentParser:
     def opened(args: argparse.Namespace) -> int:
-        from ribvert.studies.migration import open_studies
-
         run(open_studies(args.studies), args)
         return 0
 

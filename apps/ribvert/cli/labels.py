@@ -1,17 +1,16 @@
 """`ribvert labels` and `ribvert review`: the stored labels, without Slicer."""
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ribvert.cli.common import TASKS, Subparsers, add_author, add_command, author, say
 from ribvert.errors import InputError
-
-if TYPE_CHECKING:
-    from ribvert.studies.folder import Studies
-    from ribvert.studies.labels import Label
+lazy from ribvert.formats.itk_snap import DESCRIPTIONS, DOTS, EXACT, IMAGE, export_landmarks
+lazy from ribvert.studies.folder import Studies
+lazy from ribvert.studies.labels import Label
+lazy from ribvert.studies.results import Results
+lazy from ribvert.studies.submissions import read_bodies, restore_version, submit
+lazy from ribvert.studies.understanding import Submission
 
 DECISIONS = {
     "approve": "let the latest label train",
@@ -79,10 +78,6 @@ def list_labels(studies: Studies, args: argparse.Namespace) -> None:
 
 
 def submit_label(studies: Studies, args: argparse.Namespace) -> None:
-    from ribvert.formats.itk_snap import EXACT
-    from ribvert.studies.submissions import submit
-    from ribvert.studies.understanding import Submission
-
     if not args.file.is_file():
         raise InputError(f"There is no file {args.file}.")
     exported = list(args.file.parent.glob(EXACT))
@@ -92,10 +87,6 @@ def submit_label(studies: Studies, args: argparse.Namespace) -> None:
 
 
 def export(studies: Studies, args: argparse.Namespace) -> None:
-    from ribvert.formats.itk_snap import DESCRIPTIONS, DOTS, IMAGE, export_landmarks
-    from ribvert.studies.results import Results
-    from ribvert.studies.submissions import read_bodies
-
     if args.out.exists() and (not args.out.is_dir() or any(args.out.iterdir())):
         raise InputError(f"{args.out} is not an empty folder, and may hold work that has not been submitted.")
     labels = studies.labels(args.scan).versions("vertebrae")
@@ -105,8 +96,6 @@ def export(studies: Studies, args: argparse.Namespace) -> None:
 
 
 def restore(studies: Studies, args: argparse.Namespace) -> None:
-    from ribvert.studies.submissions import restore_version
-
     _show(args.scan, args.task, restore_version(studies, args.scan, args.task, args.version, author(args)))
 
 

@@ -1,13 +1,12 @@
 """`ribvert serve`: the MONAI Label server, from an installed package."""
 
-from __future__ import annotations
-
 import argparse
 from importlib.util import find_spec
 from pathlib import Path
 
 from ribvert.archive.home import is_address
 from ribvert.errors import InputError
+lazy from ribvert.server.launch import serve
 
 
 def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
@@ -28,8 +27,6 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"The port must be between 0 and 65535, got {args.port}.")
     if not find_spec("monailabel"):
         raise InputError("The server needs MONAI Label: run `pip install --no-deps -r constraints.txt` in a clone.")
-    from ribvert.server.launch import serve  # takes seconds to import
-
     host = ["--host", args.host] if args.host else []
     conf = [word for pair in args.conf for word in ("--conf", *pair)]
     serve(args.studies, "--port", str(args.port), *host, *conf)

@@ -1,16 +1,13 @@
 """`ribvert train`, `ribvert weights` and `ribvert rollback`: a site's own versions of the models."""
 
-from __future__ import annotations
-
 import argparse
 import json
-from typing import TYPE_CHECKING
 
 from ribvert.cli.common import TASKS, Subparsers, add_author, add_command, author, say
 from ribvert.retraining.steps import checked_steps
-
-if TYPE_CHECKING:
-    from ribvert.studies.folder import Studies
+lazy from ribvert.learning import processes
+lazy from ribvert.retraining import rounds
+lazy from ribvert.studies.folder import Studies
 
 
 def add_parser(subparsers: Subparsers) -> None:
@@ -30,9 +27,6 @@ def add_parser(subparsers: Subparsers) -> None:
 
 def train(studies: Studies, args: argparse.Namespace) -> None:
     steps = checked_steps(args.steps)
-    from ribvert.learning import processes
-    from ribvert.retraining import rounds
-
     with processes.joined():
         rounds.train(studies, args.task, steps=steps, say=say)
 

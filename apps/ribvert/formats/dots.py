@@ -28,7 +28,7 @@ def dots_of(bodies: Mapping[str, Points], grid: Grid, radius: float) -> dict[Lan
     beside = beside[np.linalg.norm(beside * grid.spacing_mm, axis=1).argsort(kind="stable")]
     for body, points in bodies.items():
         reach = (radius * depth(points) // grid.spacing_mm).astype(int)
-        offsets = np.indices(2 * reach + 1).reshape(3, -1).T - reach
+        offsets = np.indices((2 * reach + 1).tolist()).reshape(3, -1).T - reach
         offsets = offsets[np.linalg.norm(offsets * grid.spacing_mm, axis=1) <= radius * depth(points)]
         for name, point in zip(NAMES, points, strict=True):
             middle = np.floor(grid.to_index(point) + 0.5).astype(int).clip(0, last)

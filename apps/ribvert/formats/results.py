@@ -74,5 +74,5 @@ class ResultsFolder:
             return False
         try:
             return bool(json.loads((folder / FINDINGS).read_bytes())["scan_id"] == scan_id)
-        except (OSError, ValueError, LookupError, TypeError):
+        except OSError, ValueError, LookupError, TypeError:
             return not any(folder.iterdir())

@@ -126,7 +126,7 @@ def _run(marker: Roi) -> Run:
         note = json.loads(marker.description)
         served = {_identity(label): (float(x), float(y), float(z)) for label, (x, y, z) in note["served"].items()}
         return Run(int(note["shift"]), dict(served))
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):  # typed over
+    except ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError:  # typed over
         return Run(0, {})
 
 

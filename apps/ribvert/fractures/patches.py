@@ -50,7 +50,7 @@ class PatchSampler:
         start = random.integers(np.add(SPARE, 1))
         rows = example.boxes.copy()
         rows[:, :3] -= (start - np.multiply(SPARE, (0, 0.5, 0.5))) * self.voxel_mm
-        voxels = example.hu[tuple(map(slice, start, start + self.shape))]
+        voxels = example.hu[tuple(map(slice, start, start + self.shape, strict=True))]
         if random.random() < 0.5:
             voxels, rows[:, 0] = voxels[::-1], (self.shape[0] - 1) * self.voxel_mm - rows[:, 0]
         if random.random() < 0.5:
@@ -63,4 +63,6 @@ class PatchSampler:
 
     def _field(self, grains: tuple[float, ...], random: np.random.Generator) -> Tensor:
         start = random.integers(10, 90, 3)
-        return self._fields[grains[random.integers(len(grains))]][tuple(map(slice, start, start + self.shape))]
+        return self._fields[grains[random.integers(len(grains))]][
+            tuple(map(slice, start, start + self.shape, strict=True))
+        ]

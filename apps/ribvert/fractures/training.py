@@ -36,7 +36,7 @@ def train_fractures(
     centres, anchors = centres.to(device), anchor_boxes(centres).to(device)
 
     def losses(random: np.random.Generator) -> dict[str, Tensor]:
-        batch = sampler.batch([examples[at] for at in random.integers(len(examples), size=batch_size)], random)
+        batch = sampler.batch([examples[at] for at in random.integers(len(examples), size=batch_size).tolist()], random)
         boxes, seen = [own.to(device) for own in batch.boxes], [own.to(device) for own in batch.seen]
         with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
             proposals = network(windows(batch.hu.to(device), dtype))

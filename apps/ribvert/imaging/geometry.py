@@ -1,7 +1,5 @@
 """Voxel grids and their place in the patient. Points are LPS millimetres."""
 
-from __future__ import annotations
-
 import itertools
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,7 +22,7 @@ def as_shape(sizes: ArrayLike) -> Shape:
 
 
 def as_box(start: ArrayLike, stop: ArrayLike) -> Box:
-    i, j, k = map(slice, as_shape(start), as_shape(stop))
+    i, j, k = map(slice, as_shape(start), as_shape(stop), strict=True)
     return i, j, k
 
 

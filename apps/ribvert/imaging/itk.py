@@ -1,7 +1,5 @@
 """To and from SimpleITK images."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """NIfTI files, and nibabel images in memory."""
 
-from __future__ import annotations
-
 import io
 import math
 import zlib

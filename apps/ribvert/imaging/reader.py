@@ -3,14 +3,12 @@
 Messages name no path and quote no free text from a header, since either may hold a patient's name.
 """
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
@@ -30,7 +28,7 @@ from ribvert.imaging.nrrd import read_nrrd
 from ribvert.imaging.picture import finite, slice_as_picture
 from ribvert.imaging.scan import Scan
 
-Source: TypeAlias = "str | os.PathLike[str] | sitk.Image | Nifti1Pair | Series | Picture | Scan"
+type Source = str | os.PathLike[str] | sitk.Image | Nifti1Pair | Series | Picture | Scan
 
 VOLUME_READERS = {".nii.gz": read_nifti, ".nii": read_nifti, ".nrrd": read_nrrd, ".mha": read_metaimage}
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")

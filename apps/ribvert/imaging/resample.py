@@ -22,13 +22,13 @@ def resample(voxels: NDArray[np.generic], source: Grid, target: Grid, *, limits:
     drift = (np.abs(to_source[:3, :3]) @ target.shape) - np.abs(steps) * np.take(target.shape, along)
     if len(set(along)) == 3 and drift.max() < 0.05:
         centres = [to_source[axis, 3] + steps[axis] * np.arange(target.shape[along[axis]]) for axis in range(3)]
-        result = _average(voxels.transpose(order), centres, np.abs(steps), limits)
+        result = _average(voxels.transpose(order.tolist()), centres, np.abs(steps), limits)
         return result.permute(*np.argsort(along).tolist()).contiguous()
 
     factors = np.maximum(0.75 * target.spacing_mm.min() / stored.spacing_mm, 1)
     reduced = stored.coarsened(factors)
     centres = [(np.arange(size) + 0.5) * factor - 0.5 for size, factor in zip(reduced.shape, factors, strict=True)]
-    small = _average(voxels.transpose(order), centres, factors, limits)[None]
+    small = _average(voxels.transpose(order.tolist()), centres, factors, limits)[None]
     result = torch.empty(target.shape)
     rows = max(SLAB_VOXELS // (target.shape[1] * target.shape[2]), 1)
     for start in range(0, target.shape[0], rows):
@@ -58,7 +58,7 @@ def lookup(volume: Tensor, grid: Grid, points: Points | Tensor) -> Tensor:
 
 def covered(grid: Grid, points: Tensor) -> Tensor:
     """Whether each point lies in one of the grid's voxels."""
-    i, j, k = map(_within, _indices(grid, points).unbind(-1), grid.shape)
+    i, j, k = map(_within, _indices(grid, points).unbind(-1), grid.shape, strict=True)
     return i & j & k
 
 

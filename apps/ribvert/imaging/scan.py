@@ -1,7 +1,5 @@
 """A volume or a picture that has been read and checked."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 from collections.abc import Iterator, Sequence
@@ -29,7 +27,7 @@ class Scan:
     A picture is indexed [column, row, 0] as it is displayed, with row 0 on top and white highest.
     """
 
-    voxels: NDArray[np.generic]
+    voxels: NDArray[Any]
     grid: Grid
     modality: str | None = None  # DICOM's code, where the source states one
     units: Literal["mm", "px"] = "mm"  # with "px", the grid places the pixels for a viewer but measures nothing

@@ -64,5 +64,5 @@ def sample_sharply(
     corners = planes[:, [0, -1]][:, :, [0, -1]]
     box = box_around(grid, corners.numpy(), (LOBES - 1) * widths)
     block = torch.from_numpy(voxels[box].astype(np.float32, order="C")).clamp_(*limits)
-    fine = filtered(block, map(lanczos, block.shape, factors.tolist(), widths.tolist()))
+    fine = filtered(block, map(lanczos, block.shape, factors.tolist(), widths.tolist(), strict=True))
     return sample(fine[None], grid.cropped(box).coarsened(1 / factors), planes)[0]

@@ -1,7 +1,5 @@
 """The parts that NIfTI, NRRD and MHA files share: a text header, and voxels that may be compressed."""
 
-from __future__ import annotations
-
 import io
 from typing import Any, BinaryIO
 

@@ -1,7 +1,5 @@
 """A straightened view of a curved structure: flat sections at equal steps along a line."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Drawing soft-edged shapes, given in a standard body's millimetres, into one patient's CT."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -64,7 +62,7 @@ class Canvas:
 
     def __init__(self, low: ArrayLike, high: ArrayLike, spacing_mm: ArrayLike, build: Build) -> None:
         spacing = np.broadcast_to(np.asarray(spacing_mm, dtype=float), 3)
-        start, stop = np.multiply(low, build.scale), np.multiply(high, build.scale)
+        start, stop = (np.asarray(end, float) * build.scale for end in (low, high))
         self.build = build
         self._factors = np.where(spacing > THICK_MM, 3, 1)
         shape = np.ceil((stop - start) / spacing)
@@ -89,7 +87,8 @@ class Canvas:
         return Region(box, distance(*self.build.to_standard(*axes)).astype(np.float32, copy=False))
 
     def ellipsoid(self, centre: ArrayLike, radii: ArrayLike) -> Region:
-        return self.solid(ellipsoid(centre, radii), np.subtract(centre, radii), np.add(centre, radii))
+        middle, reach = np.asarray(centre, float), np.asarray(radii, float)
+        return self.solid(ellipsoid(centre, radii), middle - reach, middle + reach)
 
     def tube(self, path: Points, wide: ArrayLike, thin: ArrayLike | None = None, face: ArrayLike = (0, 1, 0)) -> Region:
         """A rod along a dense path with half-axes `wide` and `thin`, given once or at even steps along it.
@@ -131,7 +130,7 @@ class Canvas:
     def scanned(self, rng: np.random.Generator, noise_hu: float) -> tuple[Scan, NDArray[np.uint8]]:
         """The drawing as a scanner would give it, and the label map on the same grid."""
         blocks = np.stack([self.grid.shape, self._factors], axis=1).ravel()
-        hu = self._hu.reshape(blocks).mean(axis=(1, 3, 5)) if self._factors.max() > 1 else self._hu
+        hu = self._hu.reshape(blocks.tolist()).mean(axis=(1, 3, 5)) if self._factors.max() > 1 else self._hu
         hu = ndimage.gaussian_filter(hu, 0.7 / self.grid.spacing_mm, truncate=2.5)
         hu += noise_hu * rng.standard_normal(hu.shape, dtype=np.float32)
         voxels = np.rint(hu.clip(-1024, 3071)).astype(np.int16)

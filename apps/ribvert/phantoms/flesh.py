@@ -48,7 +48,7 @@ def draw_trunk(canvas: Canvas, fat_mm: float) -> None:
 
 
 def draw_organs(canvas: Canvas, rings: list[Ring], rng: np.random.Generator) -> None:
-    dome_z, lung_hu, blood_hu = rng.uniform(-205, -165), rng.uniform(-890, -740), rng.choice([45, 45, 160, 320])
+    dome_z, lung_hu, blood_hu = rng.uniform(-205, -165), rng.uniform(-890, -740), int(rng.choice([45, 45, 160, 320]))
     heart = ellipsoid((22, -48, dome_z + 18), (60, 48, 52))
     box = (-140, -120, -420), (140, 85, 20)
     inside = canvas.solid(lambda x, y, z: -depth_mm(rings, x, y, z), *box)
@@ -81,8 +81,8 @@ def draw_organs(canvas: Canvas, rings: list[Ring], rng: np.random.Generator) -> 
         ((-62, 22, -320), (25, 24, 50), 30 + blood_hu / 2),
     ):
         canvas.paint(canvas.ellipsoid(centre, radii), hu)
-    for centre in rng.uniform((-90, -85, -400), (90, -25, -300), (12, 3)):  # bowel
-        canvas.paint(canvas.ellipsoid(centre, rng.uniform(9, 22, 3)), rng.choice([AIR, 25, 35, 120]))
+    for place in rng.uniform((-90, -85, -400), (90, -25, -300), (12, 3)):  # bowel
+        canvas.paint(canvas.ellipsoid(place, rng.uniform(9, 22, 3)), rng.choice([AIR, 25, 35, 120]))
     canvas.paint(lungs, lung_hu)
     canvas.paint(canvas.ellipsoid((22, -48, dome_z + 18), (58, 46, 50)), 25 + blood_hu / 2)
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,11 +15,9 @@ from ribvert.imaging.scan import Scan
 from ribvert.learning.loop import Checkpoint, Schedule
 from ribvert.learning.versions import Weights, shipped
 
-Truth = TypeVar("Truth")
-
 
 @dataclass(frozen=True, eq=False)
-class Case(Generic[Truth]):
+class Case[Truth]:
     scan: Scan  # in Hounsfield units if it is a CT
     is_ct: bool
     truth: Truth
@@ -39,7 +37,7 @@ class Limits:
     forgotten: float  # by how much more than before it may then be off
 
 
-class Course(ABC, Generic[Truth]):
+class Course[Truth](ABC):
     task: ClassVar[str]
     measure: ClassVar[str]  # what `error` is
     limits: ClassVar[Limits]

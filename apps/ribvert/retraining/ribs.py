@@ -43,7 +43,7 @@ class RibCourse(Course[LabelMap]):
     )
 
     def truth(self, label: Path, scan: Scan) -> LabelMap:
-        return read_label_map(label, scan.grid)
+        return read_label_map(label, scan.grid).astype(np.uint8, copy=False)
 
     def examples(self, case: Case[LabelMap], _random: np.random.Generator) -> list[Example]:
         grid = case.scan.grid

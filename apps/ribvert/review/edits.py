@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
@@ -26,7 +26,6 @@ NEW_BODY = np.array([[back, down] for down in (-0.4, 0.4) for back in (-0.5, 0, 
 NEW_DEPTH_MM, DEPTHS_A_PICTURE = 30.0, 10
 THINNEST = 0.01  # a height, in depths
 
-Item = TypeVar("Item")
 Index = Annotated[int, Field(ge=0)]
 Coordinate = Annotated[float, Field(gt=-MAX_MM, lt=MAX_MM)]
 Side = Annotated[float, Field(ge=1, le=200)]
@@ -251,7 +250,7 @@ def _recounted(known: Sequence[int | None], steps: Iterable[int], at: int, to: i
     return {one: counts[one] + to - counts[at] for one in moved}
 
 
-def _picked(items: Sequence[Item], index: int) -> Item:
+def _picked[Item](items: Sequence[Item], index: int) -> Item:
     if index >= len(items):
         raise InputError(f"An edit names item {index}, and there are only {len(items)}.")
     return items[index]

@@ -1,7 +1,5 @@
 """What a reader sees of one scan: the models' findings, with whatever people have made of them."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -64,5 +64,13 @@ def _draw(axes: Axes, bone: NDArray[np.bool_], values: NDArray[np.uint8]) -> Non
         if len(at := np.argwhere(seen == value)):
             across, up = at[len(at) // 2]
             _, side, number = name.split("_")
-            axes.text(across, up, f"{side[0].upper()}{number[:2]}", color="white", fontsize=9, ha="center", va="center")
+            axes.text(
+                int(across),
+                int(up),
+                f"{side[0].upper()}{number[:2]}",
+                color="white",
+                fontsize=9,
+                ha="center",
+                va="center",
+            )
     axes.set_axis_off()

@@ -88,7 +88,9 @@ class _Slicer:
             return _Slab(blocks.reshape(-1, BLOCK, BLOCK), np.ones(math.prod(blocks.shape[:3]), dtype=bool))
         k, j, i = np.indices(blocks.shape[:3]).reshape(3, -1)
         to_cells = self.grid.coarsened((BLOCK, BLOCK, 1)).index_to_index(self._skeleton.grid)[:3]
-        cells = np.rint(sum(np.outer(*pair) for pair in zip(to_cells.T, (i, j, k + first, 1), strict=True))).astype(int)
+        cells = np.rint(
+            sum(np.outer(*pair) for pair in zip(to_cells.T, (i, j, k + first, np.ones(1)), strict=True))
+        ).astype(int)
         distance_mm = self._skeleton.distance_mm.flat[
             np.ravel_multi_index(tuple(cells), self._skeleton.grid.shape, "clip")
         ]
@@ -96,7 +98,7 @@ class _Slicer:
 
     def _codes(self, voxels: NDArray[Any]) -> NDArray[np.uint8]:
         if self._table is not None:
-            return self._table[voxels.view(np.uint16)]
+            return np.asarray(self._table[voxels.view(np.uint16)])
         shares = (np.nan_to_num(voxels.astype(np.float32), nan=-np.inf) - self.values[0]) / np.ptp(self.values)
         return np.asarray((shares.clip(0, 1) * 255).round().astype(np.uint8))
 
@@ -166,7 +168,7 @@ def _in_blocks(values: NDArray[Any], sizes: NDArray[np.int_]) -> NDArray[Any]:
     """With three axes for the blocks and three within them. The last block on an axis repeats the edge."""
     spare = -np.array(values.shape) % sizes
     values = np.pad(values, [(0, one) for one in spare], mode="edge") if spare.any() else values
-    return values.reshape(np.column_stack([values.shape // sizes, sizes]).ravel()).transpose(0, 2, 4, 1, 3, 5)
+    return values.reshape(np.column_stack([values.shape // sizes, sizes]).ravel().tolist()).transpose(0, 2, 4, 1, 3, 5)
 
 
 def _sheet(blocks: NDArray[np.uint8], quality: int) -> bytes:

@@ -1,18 +1,14 @@
 """What the rib model finds in one scan."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ribvert.imaging.geometry import Grid, Points
 from ribvert.ribs.names import LABELS, Side
-
-if TYPE_CHECKING:  # SciPy is slow to import
-    from ribvert.ribs.spine import Spine
+lazy from ribvert.ribs.spine import Spine  # SciPy is slow to import
 
 Numbering = Literal["both", "first_pair", "twelfth_pair", "unanchored"]
 NUMBERING: dict[Numbering, str] = {

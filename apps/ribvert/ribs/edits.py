@@ -201,7 +201,7 @@ def _arm(cloud: Cloud, _example: Example, _centre: Points, random: Generator) ->
     cloud.paint(around * _inside(distance, radius) * (cloud.hu < -100), 45 - 140 * _inside(-distance, 7 - radius))
     bones = random.integers(1, 3)
     for _ in range(bones):
-        distance = _from_line(cloud.points, middle + _direction(random) * 11 * (bones - 1), axis)
+        distance = _from_line(cloud.points, middle + _direction(random) * 11 * int(bones - 1), axis)
         outer = random.uniform(8, 13) / bones**0.7
         cloud.paint(around * _inside(distance, outer), random.uniform(450, 1500))
         cloud.paint(around * _inside(distance, outer * random.uniform(0.4, 0.8)), random.uniform(-40, 150))
@@ -224,7 +224,7 @@ def _vessel(cloud: Cloud, example: Example, centre: Points, random: Generator) -
     distance = _from_arc(cloud.points, through, _direction(random, (1, 0.5, 0.3)), random)
     hu = random.choice((random.uniform(150, 400), random.uniform(400, 1500), random.uniform(1500, 3500)))
     x, y, z = (cloud.points - _tensor(through)).T
-    streaks = torch.sin(2 * random.integers(2, 7) * torch.atan2(y, x) + z / 5) * torch.exp(-((z / 14) ** 2))
+    streaks = torch.sin(2 * int(random.integers(2, 7)) * torch.atan2(y, x) + z / 5) * torch.exp(-((z / 14) ** 2))
     cloud.hu = cloud.hu + streaks * hu * random.uniform(0, 1.5) / (distance + 6)
     filling = (1 + random.uniform(0, 0.4) * _blobs(cloud.points, 7, random)) * random.uniform(2.5, 8)
     share = ((filling - distance) / random.uniform(2, 5) + 0.5).clamp(0, 1) * (cloud.hu > -400)
@@ -244,7 +244,9 @@ def _spinal_rods(cloud: Cloud, example: Example, _centre: Points, random: Genera
         x, y = (offset - _tensor((sign * random.uniform(10, 24), random.uniform(22, 36)))).T
         distance, angle = torch.hypot(x, y), torch.atan2(y, x)
         phase = cloud.points[:, Z] / random.uniform(4, 15)
-        streaks = torch.sin(2 * random.integers(3, 9) * angle + phase) + torch.sin(4 * angle + random.uniform(0, 6))
+        streaks = torch.sin(2 * int(random.integers(3, 9)) * angle + phase) + torch.sin(
+            4 * angle + random.uniform(0, 6)
+        )
         cloud.hu = cloud.hu + streaks * random.uniform(800, 3500) / (distance + 8)
         cloud.paint(_inside(distance, random.uniform(3, 5)), 3000)
 

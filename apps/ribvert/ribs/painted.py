@@ -1,7 +1,5 @@
 """The painted voxels of a rib label map, which are few, and the ribs that they show."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -127,7 +127,7 @@ def _centre(example: Example, random: np.random.Generator) -> Points:
     if example.centrelines and kind < 0.7:
         numbered = LABELS[f"rib_right_{PAIRS}"]
         shares = np.array([SHARE_BY_NUMBER[(v - 1) % PAIRS] if v <= numbered else 3 for v in example.centrelines])
-        line = example.centrelines[random.choice(list(example.centrelines), p=shares / shares.sum())]
+        line = example.centrelines[int(random.choice(list(example.centrelines), p=shares / shares.sum()))]
         # Both ends are harder than the shaft.
         along = (random.beta(0.65, 0.65), random.integers(2))[random.random() < 0.2]
         return np.asarray(line[int(along * (len(line) - 1))] + random.normal(0, 7 if 0 < along < 1 else 13, 3))

@@ -1,7 +1,5 @@
 """The sizes of a Foveal network. Presets are data: one network class builds them all."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass
 

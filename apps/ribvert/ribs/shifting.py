@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ribvert.imaging.geometry import Grid, Z
 from ribvert.ribs.cage import Rib, RibCage
 from ribvert.ribs.names import LABELS, PAIRS, SIDES
+lazy from ribvert.ribs.painted import Painted  # SciPy is slow to import
 
 
 def shifted_map(label_map: NDArray[np.uint8], grid: Grid, left: int, right: int) -> NDArray[np.uint8]:
@@ -45,8 +46,6 @@ def counted_from(cage: RibCage, top: int) -> RibCage:
     """If no rib has a number, each side's are counted down from `top`."""
     if not cage.ribs or any(rib.number for rib in cage.ribs):
         return cage
-    from ribvert.ribs.painted import Painted  # SciPy is slow to import
-
     numbers = {side: itertools.count(top) for side in SIDES}
     ribs = tuple(numbered(rib, next(numbers[rib.side])) for rib in cage.ribs)
     return replace(

@@ -37,7 +37,8 @@ def train_ribs(
 
     def losses(random: np.random.Generator) -> dict[str, Tensor]:
         drawn = [
-            sampler.draw(examples[i][0], random) for i in random.choice(len(shares), BATCH, p=shares / shares.sum())
+            sampler.draw(examples[i][0], random)
+            for i in random.choice(len(shares), BATCH, p=shares / shares.sum()).tolist()
         ]
         coarse, middle, fine = (_stack(level, device) for level in zip(*drawn, strict=True))
         with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):

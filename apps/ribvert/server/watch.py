@@ -104,7 +104,7 @@ class Errand:
     def start(self) -> None:
         self._worker.start(lambda: None)
 
-    def ask(self, stale_s: float = 0) -> "Future[None]":
+    def ask(self, stale_s: float = 0) -> Future[None]:
         with self._lock:
             rest_s = self._rests * self._took if self._took > QUICK_S and not self.fault else 0
             if not self._is_waiting and time.monotonic() - self._ended >= max(stale_s, rest_s):

@@ -5,11 +5,10 @@ import threading
 from collections import deque
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any
 
 from ribvert.analysis import Progress
 
-Value = TypeVar("Value")
 Chore = tuple[Hashable, Callable[[Progress], object]]  # what it works on, and the work
 IDLE_S = 15
 logger = logging.getLogger(__name__)
@@ -41,7 +40,7 @@ class Worker:
     def wake(self) -> None:
         self._wake.set()
 
-    def submit(self, work: Callable[[], Value], about: Hashable = None) -> "Future[Value]":
+    def submit[Value](self, work: Callable[[], Value], about: Hashable = None) -> Future[Value]:
         self._requests.append((about, work, future := Future()))  # type: ignore[var-annotated]
         self.wake()
         return future

@@ -16,6 +16,7 @@ from ribvert.studies.labels import FILES
 from ribvert.studies.results import Results
 from ribvert.studies.segs import open_dicom
 from ribvert.studies.understanding import Submission, Understood
+lazy from ribvert.formats.dicom.export import dicom_objects
 
 
 def publish(studies: Studies, submission: Submission, parts: Sequence[Understood], scan: Scan) -> dict[str, Any]:
@@ -23,8 +24,6 @@ def publish(studies: Studies, submission: Submission, parts: Sequence[Understood
     name, files = submission.scan, {part.tag: part.file for part in parts if part.file and part.tag in FILES}
     if not studies.remote or not (place := studies.scans.place(name)).series or not files:
         return {}
-    from ribvert.formats.dicom.export import dicom_objects  # highdicom takes a second to import
-
     source, is_seg = studies.scans.source(name, place), submission.extension == ".dcm"
     assert not isinstance(source, Path)
     ribs = read_volume(files["ribs"])[0] if "ribs" in files and not is_seg else None

@@ -1,7 +1,5 @@
 """A stored scan as the reader's page has it open, and saving what was done there."""
 
-from __future__ import annotations
-
 import json
 import tempfile
 from collections.abc import Mapping

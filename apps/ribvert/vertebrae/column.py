@@ -1,7 +1,5 @@
 """From sightings in one or more pictures of a spine to its column of bodies, head to foot."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -173,7 +171,8 @@ def column_of(tracks: Sequence[Track], faces_left_odds: float = 0, step_px: floa
 def _fits(sighting: Sighting, down: Points, handedness: int) -> NDArray[np.float64]:
     """How well each naming suits a spine that runs along `down`. Those of the other handedness cannot."""
     frames = axes(sighting.namings)
-    return np.where(np.linalg.det(frames) * handedness >= 0, sighting.fits + 4 * (frames[:, 1] @ down - 1), -50)
+    fits = sighting.fits + 4 * (frames[:, 1] @ down - 1)
+    return np.asarray(np.where(np.linalg.det(frames) * handedness >= 0, fits, -50))
 
 
 def _sacrum(run: Sequence[Track], landmarks: Points) -> int | None:

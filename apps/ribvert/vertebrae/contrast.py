@@ -21,7 +21,7 @@ def _shadow(shape: torch.Size, random: np.random.Generator) -> Tensor:
     """A curved edge with a step that fades on one side: a skin fold, the diaphragm or the iliac crest."""
     down, across = (torch.arange(size) - random.uniform(0, size) for size in shape)
     past = down[:, None] - random.normal(0, 0.5) * across - random.normal(0, 0.003) * across**2
-    past = past * random.choice([-1, 1])
+    past = past * int(random.choice([-1, 1]))
     return torch.sigmoid(past / random.uniform(0.5, 2.5)) * torch.exp(
         -past.clamp(min=0) / np.exp(random.uniform(1.5, 5))
     )

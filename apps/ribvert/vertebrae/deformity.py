@@ -1,7 +1,5 @@
 """Simulated wedge, biconcave and crush deformities, as warps of a picture whose landmarks follow exactly."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

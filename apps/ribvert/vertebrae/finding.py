@@ -1,7 +1,5 @@
 """What the vertebra model finds in one scan."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 import numpy as np

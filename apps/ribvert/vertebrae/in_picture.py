@@ -34,7 +34,7 @@ class Reading(NamedTuple):
 
 def find_in_picture(scan: Scan, limits: tuple[float, float], model: VertebraModel) -> Measured | None:
     """A picture and its mirror image become the same pixels on the same grid, so that even rounding is the same."""
-    sums = scan.voxels[:, :: max(scan.grid.shape[1] // 64, 1), 0].sum(axis=1, dtype=float).tolist()
+    sums = scan.voxels[:, :: max(scan.grid.shape[1] // 64, 1), 0].sum(axis=1, dtype=np.float64).tolist()
     scan = flipped(scan, (COLUMNS,)) if sums > sums[::-1] else scan
     plain = Grid.upright(scan.grid.shape, scan.grid.spacing_mm)
     found = _find(replace(scan, grid=plain), limits, model)

@@ -40,7 +40,7 @@ def measure(column: Column, rough: Points, blocks: Sequence[Block], model: Verte
     landmarks, spreads = _closer(rough, blocks, model)
     moved = np.linalg.norm(landmarks - rough, axis=-1)[:, CORNERS].max(axis=1)
     if len(again := np.flatnonzero(moved > REFRAME * depth(rough))):
-        landmarks[again], spreads[again] = _closer(landmarks[again], [blocks[at] for at in again], model)
+        landmarks[again], spreads[again] = _closer(landmarks[again], [blocks[at] for at in again.tolist()], model)
     framed = [_closer(landmarks, blocks, model, *framing) for framing in FRAMINGS[: takes - 1]]
     landmarks, spreads = (np.mean(own, axis=0) for own in zip((landmarks, spreads), *framed, strict=True))
     scores = [track.score for track in column.tracks]
@@ -78,5 +78,5 @@ def _sound(landmarks: Points, scores: Sequence[float]) -> list[int]:
     for at in np.argsort(scores)[::-1]:
         gaps = np.linalg.norm(middles[kept] - middles[at], axis=1)
         if shaped[at] and all(gaps > SAME_AGAIN * (spans[kept, 1] + spans[at, 1]) / 2):
-            kept.append(at)
+            kept.append(int(at))
     return sorted(kept)

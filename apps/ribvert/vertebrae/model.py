@@ -1,7 +1,5 @@
 """Running the network: a first look that finds bodies, and close-ups that place their landmarks."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from pathlib import Path
 

@@ -82,7 +82,7 @@ def _described(
     # An angle needs only the upper endplate of S1.
     usable = [own[:3].all() if level == "S1" else own.all() for level, own in zip(levels, in_view, strict=True)]
     return SpineFindings(
-        vertebrae=tuple(map(vertebra, whole)),
+        vertebrae=tuple(vertebra(int(at)) for at in whole),
         lordosis_degrees=lordosis_degrees(
             {level: bodies[at] for at, level in enumerate(levels) if level and usable[at]}
         ),

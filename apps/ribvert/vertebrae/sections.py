@@ -1,7 +1,5 @@
 """Flat pictures through a scan, in the network's range of values."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -44,7 +44,7 @@ def sagittal_stack(scan: Scan, pixel_mm: float, is_ct: bool) -> Grid:
 
 def _skeleton_middle(scan: Scan) -> Points:
     steps = np.maximum(6 // scan.grid.spacing_mm, 1).astype(int)
-    bone = np.argwhere(scan.voxels[:: steps[0], :: steps[1], :: steps[2]] > BONE_HU) * steps  # type: ignore[operator]
+    bone = np.argwhere(scan.voxels[:: steps[0], :: steps[1], :: steps[2]] > BONE_HU) * steps
     return np.asarray(np.median(scan.grid.to_mm(bone) if len(bone) else scan.grid.corners(), axis=0))
 
 

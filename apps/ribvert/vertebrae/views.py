@@ -50,7 +50,7 @@ class Views:
 
     def window(self) -> Example:
         example, random = self.example, self.random
-        which = [body for body in self.present if not example.sacral[body] and random.random() < 0.1]
+        which = [int(body) for body in self.present if not example.sacral[body] and random.random() < 0.1]
         collapses, landmarks = collapsed(example.landmarks, which[:2], random)
         scale = example.body_px / self.plan.body_px * np.exp(random.uniform(-0.35, 0.3))
         steps = np.diag(scale * np.exp(random.normal(0, 0.05, 2)))
@@ -65,7 +65,7 @@ class Views:
 
     def close_up(self) -> Example:
         """Its one body is framed as roughly as a first look would frame it."""
-        random, body = self.random, self.random.choice(self.present)
+        random, body = self.random, int(self.random.choice(self.present))
         chances = {body - 1: 0.06, body: 0.45, body + 1: 0.06}
         which = [at for at, share in chances.items() if at in self.present and random.random() < share]
         collapses, landmarks = collapsed(

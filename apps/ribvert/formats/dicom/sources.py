@@ -1,7 +1,5 @@
 """The images that a result refers to, and what it takes from their headers."""
 
-from __future__ import annotations
-
 import re
 import uuid
 from dataclasses import dataclass

@@ -65,7 +65,7 @@ def lessons(
             return
         junction_mm = random.uniform(FROM_ENDS_MM, 22) if random.random() < 0.25 else 1e3
         piece = regrown(piece, 0, along_mm, random, junction_mm)
-        for edit in random.choice(len(EDIT_SHARES), EDITS_OF_A_REGROWN_RIB, p=EDIT_SHARES):
+        for edit in random.choice(len(EDIT_SHARES), EDITS_OF_A_REGROWN_RIB, p=EDIT_SHARES).tolist():
             nearby_mm = random.uniform(-6, 0) + (10 if junction_mm < 1e3 and edit == UNTOUCHED else 0)
             yield from _edited(piece.copy(), along_mm + nearby_mm, edit, plan, random)
 
@@ -113,7 +113,7 @@ def _rescanned(scan: Scan, thickest_mm: float, random: np.random.Generator) -> S
     hu = torch.from_numpy(scan.voxels.astype(np.float32))
     in_plane = np.abs(scan.grid.directions[Z]) < 0.7
     if random.random() < 0.6:
-        blurred = filtered(hu, map(gaussian, hu.shape, np.where(in_plane, 0.7, 0.3).tolist()))
+        blurred = filtered(hu, map(gaussian, hu.shape, np.where(in_plane, 0.7, 0.3).tolist(), strict=True))
         hu += (blurred - hu) * random.uniform(-1.2, 1)
     scan = replace(scan, voxels=hu.numpy())
     slice_mm = float(scan.grid.spacing_mm[~in_plane].max())

@@ -1,7 +1,5 @@
 """The blur and noise of a scan, measured from the scan itself."""
 
-from __future__ import annotations
-
 import functools
 from dataclasses import dataclass
 
@@ -40,16 +38,16 @@ class Scanner:
 
     def sharpen(self, block: Tensor, factors: tuple[int, ...]) -> Tensor:
         """A fine image of which `block` could be the scan."""
-        return filtered(block, map(_undo_blur, block.shape, self.blur, factors))
+        return filtered(block, map(_undo_blur, block.shape, self.blur, factors, strict=True))
 
     def scan(self, fine: Tensor, factors: tuple[int, ...]) -> Tensor:
         """What this scanner would make of a fine image, without its noise."""
         sizes = (size // factor for size, factor in zip(fine.shape, factors, strict=True))
-        return filtered(fine, map(gaussian, sizes, self.blur, factors))
+        return filtered(fine, map(gaussian, sizes, self.blur, factors, strict=True))
 
     def noise(self, shape: tuple[int, ...], random: np.random.Generator) -> Tensor:
         white = torch.from_numpy(random.standard_normal(shape, np.float32))
-        grain = filtered(white, map(gaussian, shape, self.blur))
+        grain = filtered(white, map(gaussian, shape, self.blur, strict=True))
         return grain * (self.noise_hu / grain.std())
 
 

@@ -103,7 +103,9 @@ class Site:
         own = labels == self.subject.ribs[self.index].value
         bones = (labels > 0) | (self.subject.voxels[self._box] > CORTEX_HU)
         others = torch.from_numpy(bones & ~ndimage.binary_dilation(own, iterations=2)).float()
-        spread = filtered(others, map(gaussian, others.shape, (2.5 / self.subject.grid.spacing_mm).round(2).tolist()))
+        spread = filtered(
+            others, map(gaussian, others.shape, (2.5 / self.subject.grid.spacing_mm).round(2).tolist(), strict=True)
+        )
         return ramp(spread[tuple(self._chosen)], 0.02, 0.3).repeat(math.prod(self._factors))
 
     def finish(self, hu: Tensor, random: np.random.Generator, *, smooth: Tensor, owned: Tensor | None = None) -> None:

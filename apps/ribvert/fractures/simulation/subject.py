@@ -1,7 +1,5 @@
 """A copy of a scan and its ribs that the simulator may change."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Single DICOM files, on disk or inside a zip: their headers and their pixels."""
 
-from __future__ import annotations
-
 import struct
 import tempfile
 import zipfile
@@ -15,7 +13,7 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.errors import BytesLengthException, InvalidDicomError
-from pydicom.pixels import pixel_array
+from pydicom.pixels.utils import pixel_array
 from pydicom.uid import ImplicitVRLittleEndian, MultiFrameGrayscaleWordSecondaryCaptureImageStorage
 
 from ribvert.errors import InputError

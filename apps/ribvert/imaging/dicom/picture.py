@@ -1,7 +1,5 @@
 """DICOM files that hold one picture: radiographs, digitised films and lone CT or MR slices."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -9,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from pydicom.dataset import Dataset
-from pydicom.pixels import apply_color_lut
+from pydicom.pixels.processing import apply_color_lut
 from pydicom.uid import SecondaryCaptureImageStorage
 
 from ribvert.errors import InputError

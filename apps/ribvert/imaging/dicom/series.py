@@ -1,7 +1,5 @@
 """Sorting DICOM files into stacks of parallel slices, or else pictures, from their headers alone."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

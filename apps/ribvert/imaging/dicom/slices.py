@@ -1,7 +1,5 @@
 """What a DICOM header says about each of its frames."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

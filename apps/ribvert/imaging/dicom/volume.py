@@ -1,7 +1,5 @@
 """Stacking a series into a volume, with each slice at its own position."""
 
-from __future__ import annotations
-
 import itertools
 from collections import defaultdict
 from dataclasses import replace

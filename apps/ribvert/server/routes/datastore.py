@@ -59,7 +59,7 @@ def save_label(
         if file.suffix == ".json":  # two windows may each have a scan of this name
             name = app.folder.scans.namesake(image, scan_id_in(file), preferred=name)
         last_run = app.runs.last_detector(who, app.folder.scans.identity(name).scan_id)
-    except (InputError, ArchiveError):  # `submit` finds the same fault, if it matters, and keeps the file
+    except InputError, ArchiveError:  # `submit` finds the same fault, if it matters, and keeps the file
         last_run = ""
     sent = Submission(
         scan=name,
