@@ -1,5 +1,6 @@
 """Working through many scans, so that one that fails does not stop the rest."""
 
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -71,7 +72,7 @@ def _with_progress(run: Callable[..., Findings], source: Source, title: str) -> 
 
 
 def _report(scan: Scan, findings: Findings, name: str, path: Path) -> None:
-    write_report(scan, findings, path, name)
+    write_report(scan, findings, path, os.fsencode(name).decode(errors="replace"))
 
 
 def _as_dicom(source: Source, scan: Scan, findings: Findings) -> tuple[dict[str, Dataset], list[str]]:
@@ -129,7 +130,8 @@ def _reporting(scan: str, failures: list[str]) -> Iterator[None]:
         yield
     except Exception as error:  # noqa: BLE001 (whatever one scan does, the others still run)
         failures.append(scan)
-        print(" ".join(f"{scan}: {_cause(error)}".splitlines()), file=sys.stderr)
+        line = " ".join(f"{scan}: {_cause(error)}".splitlines())
+        print("".join(one if one.isprintable() else repr(one)[1:-1] for one in line), file=sys.stderr)
 
 
 def _cause(error: Exception) -> str:

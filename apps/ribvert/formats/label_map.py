@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ribvert.atomic import replacing
 from ribvert.errors import InputError
 from ribvert.imaging.geometry import Grid
-from ribvert.imaging.itk import to_itk
+from ribvert.imaging.itk import itk_name, to_itk
 from ribvert.imaging.streams import GzipFile
 
 
@@ -46,7 +46,8 @@ def _stream_nifti(label_map: NDArray[Any], grid: Grid, stream: IOBase) -> None:
 
 
 def _write_with_itk(label_map: NDArray[Any], grid: Grid, path: Path) -> None:
-    sitk.WriteImage(to_itk(label_map, grid), str(path), useCompression=True, compressionLevel=1)
+    with itk_name(path) as name:
+        sitk.WriteImage(to_itk(label_map, grid), name, useCompression=True, compressionLevel=1)
 
 
 WRITERS = {".nii.gz": _write_nifti_gz, ".nii": _write_nifti, ".nrrd": _write_with_itk, ".mha": _write_with_itk}

@@ -17,6 +17,7 @@ from PIL.ExifTags import Base as Tag
 from ribvert.errors import InputError
 from ribvert.imaging.colour import grey
 from ribvert.imaging.geometry import Grid, as_shape
+from ribvert.imaging.itk import itk_name
 from ribvert.imaging.picture import COLUMNS, ROWS, SWAPPED, flipped_grid
 from ribvert.imaging.scan import MAX_PIXELS, Scan, picture_shape
 from ribvert.imaging.streams import DAMAGED
@@ -104,9 +105,10 @@ def _tiff_tags(image: Image.Image) -> Any:
 def _itk_spacing(path: Path, image_io: str) -> tuple[float, ...]:
     reader = sitk.ImageFileReader()
     reader.SetImageIO(image_io)
-    reader.SetFileName(str(path))
     try:
-        reader.ReadImageInformation()
+        with itk_name(path) as name:
+            reader.SetFileName(name)
+            reader.ReadImageInformation()
     except RuntimeError:  # a kind that only Pillow opens, such as grey with alpha
         return 1.0, 1.0
     return tuple(reader.GetSpacing()[:2])

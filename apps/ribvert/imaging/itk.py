@@ -1,16 +1,40 @@
 """To and from SimpleITK images."""
 
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike, NDArray
 
+from ribvert.errors import InputError
 from ribvert.imaging.colour import grey
 from ribvert.imaging.geometry import Grid, Shape
 from ribvert.imaging.scan import Scan, image_shape
 
 MODALITY_TAG = "0008|0060"
+
+
+@contextmanager
+def itk_name(path: Path) -> Iterator[str]:
+    """A name by which ITK can read or write `path`. One that is not UTF-8 would abort the process."""
+    if _is_utf8(path):
+        yield str(path)
+        return
+    with tempfile.TemporaryDirectory(prefix="ribvert-") as folder:
+        if not _is_utf8(link := Path(folder, "link" + path.suffix.lower())):
+            raise InputError("The temporary folder's name is not UTF-8; set TMPDIR to another.")
+        # A writer may replace the file, and so a link to it.
+        link.symlink_to((path.parent if _is_utf8(path.name) else path).absolute())
+        yield str(link / path.name if _is_utf8(path.name) else link)
+
+
+def _is_utf8(name: str | Path) -> bool:
+    return os.fsencode(name) == str(name).encode(errors="replace")
 
 
 def from_itk(image: sitk.Image) -> Scan:

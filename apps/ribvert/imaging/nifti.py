@@ -24,6 +24,7 @@ HEADERS: tuple[Any, ...] = (nibabel.Nifti1Header, nibabel.Nifti2Header)
 GZIP_MAGIC = b"\x1f\x8b"
 MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # by NIfTI's code; millimetres and "unknown" are 1
 UNIT_BITS = 0b111
+MAX_OFFSET_BYTES = 250 * 10**6  # the header with its extensions
 
 
 def read_nifti(path: Path) -> Scan:
@@ -34,6 +35,8 @@ def read_nifti(path: Path) -> Scan:
             header = _read_header(stream)
             shape, channels = _layout(header.get_data_shape())
             grid, warnings = _placement(header, shape, header.get_best_affine())
+            if header.get_data_offset() > MAX_OFFSET_BYTES:
+                raise InputError(f"The NIfTI header is past the limit of {MAX_OFFSET_BYTES // 10**6} MB.")
             stream.seek(max(header.get_data_offset(), header.single_vox_offset))
             stored = read_voxels(stream, (shape[0], shape[1], shape[2] * channels), header.get_data_dtype())
             slope, intercept = header.get_slope_inter()

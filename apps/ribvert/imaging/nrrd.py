@@ -9,7 +9,7 @@ from pathlib import Path
 import SimpleITK as sitk
 
 from ribvert.errors import InputError
-from ribvert.imaging.itk import from_itk, itk_grid
+from ribvert.imaging.itk import from_itk, itk_grid, itk_name
 from ribvert.imaging.scan import Scan
 from ribvert.imaging.streams import DAMAGED, GzipFile, read_fields, read_voxels
 
@@ -18,6 +18,11 @@ MM_PER_UNIT = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 0.001, "micron
 
 
 def read_nrrd(path: Path) -> Scan:
+    with itk_name(path) as name:
+        return _read(Path(name))
+
+
+def _read(path: Path) -> Scan:
     with path.open("rb") as file:
         if not file.readline(16).startswith(b"NRRD"):
             raise InputError("The file is named as NRRD but has no NRRD header.")

@@ -76,11 +76,17 @@ def volume_shape(sizes: Sequence[int], channels: int = 1) -> Shape:
         raise InputError(f"The image has {text} pixels, where a three-dimensional volume is needed.")
     if (volumes := math.prod(sizes[3:]) * channels) != 1:
         raise InputError(f"The image has {volumes} time points or channels, where one volume is needed.")
-    if max(sizes) > MAX_SLICES or math.prod(sizes) > MAX_VOXELS:
-        raise InputError(
-            f"The image has {text} voxels, past the limit of {MAX_SLICES:,} a side and {MAX_VOXELS:,} in all."
-        )
+    if excess := volume_excess(sizes):
+        raise InputError(excess)
     return as_shape(sizes[:3])
+
+
+def volume_excess(sizes: Sequence[int]) -> str | None:
+    """Why a volume is too large, if it is."""
+    if max(sizes) <= MAX_SLICES and math.prod(sizes) <= MAX_VOXELS:
+        return None
+    text = " x ".join(map(str, sizes))
+    return f"The image has {text} voxels, past the limit of {MAX_SLICES:,} a side and {MAX_VOXELS:,} in all."
 
 
 def planes(*volumes: NDArray[Any]) -> Iterator[tuple[NDArray[Any], ...]]:

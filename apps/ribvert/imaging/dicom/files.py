@@ -1,14 +1,14 @@
 """Single DICOM files, on disk or inside a zip: their headers and their pixels."""
 
+import lzma
 import struct
 import tempfile
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any
 
 import numpy as np
-import pydicom
 import SimpleITK as sitk
 from numpy.typing import NDArray
 from pydicom.dataset import Dataset, FileMetaDataset
@@ -18,8 +18,9 @@ from pydicom.uid import ImplicitVRLittleEndian, MultiFrameGrayscaleWordSecondary
 
 from ribvert.errors import InputError
 from ribvert.imaging.colour import grey
-
-File = Path | zipfile.Path
+from ribvert.imaging.dicom.containers import File as File
+from ribvert.imaging.dicom.parsing import OverlongError, frames_excess, frames_size, parsed
+from ribvert.imaging.itk import itk_name
 
 # What pydicom, zipfile and ITK raise on bytes that make no sense.
 DAMAGE = (
@@ -32,12 +33,15 @@ DAMAGE = (
     RuntimeError,
     TypeError,
     ValueError,
+    lzma.LZMAError,
     struct.error,
     zipfile.BadZipFile,
     zlib.error,
 )
 PREAMBLE_BYTES = 128
 FIRST_GROUPS = (b"\x02\x00", b"\x08\x00")  # how a file with no preamble starts
+ROWS, CONTENT = 0x0028_0010, 0x0040_A730  # reports and contours have their bulk from the second on
+FRAME_GROUPS, PIXELS = (0x5200_9229, 0x5200_9230), (0x7FE0_0008, 0x7FE0_0009, 0x7FE0_0010)
 PIXEL_KEYWORDS = (
     "Rows",
     "Columns",
@@ -52,49 +56,57 @@ PIXEL_KEYWORDS = (
 )
 
 
-def files_in(path: Path) -> list[File]:
-    """Every file under a folder or in a zip, or else the file itself."""
-    if path.is_dir():
-        return [file for file in sorted(path.rglob("*")) if file.is_file()]
-    if path.suffix.lower() != ".zip":
-        return [path]
-    try:
-        root = zipfile.Path(path)
-    except zipfile.BadZipFile as error:
-        raise InputError("The zip archive is cut short or damaged.") from error
-    members = root.root.infolist()
-    if any(member.flag_bits & 1 for member in members):
-        raise InputError("The zip archive needs a password; unpack it first.")
-    return [root / name for name in sorted(member.filename for member in members if not member.is_dir())]
-
-
 def read_header(file: File) -> Dataset | None:
-    """Everything before the pixels, or None if the file is not a DICOM object."""
+    """What describes the images, or None if the file is not a DICOM object. Frames past the limits are left out."""
     if file.name.upper() == "DICOMDIR":
         return None
     with file.open("rb") as stream:
         start = stream.read(PREAMBLE_BYTES + 4)
-        if start[PREAMBLE_BYTES:] != b"DICM" and not start.startswith(FIRST_GROUPS):
-            return None
-        stream.seek(0)
-        return pydicom.dcmread(cast(BinaryIO, stream), stop_before_pixels=True, force=True)
+    if start[PREAMBLE_BYTES:] != b"DICM" and not start.startswith(FIRST_GROUPS):
+        return None
+    has_rows = has_frames = False
+
+    def at_bulk(tag: int, *_: object) -> bool:
+        nonlocal has_rows, has_frames
+        tag = int(tag)  # pydicom's own compare slowly
+        has_rows, has_frames = has_rows or tag == ROWS, tag in FRAME_GROUPS
+        return has_frames or tag in PIXELS or (tag >= CONTENT and not has_rows)
+
+    header = parsed(file, at_bulk)
+    if not has_frames or frames_excess(header):
+        return header
+    return parsed(file, lambda tag, *_: int(tag) in PIXELS, frames_size(header))
 
 
 def read_pixels(file: File) -> NDArray[Any]:
     """The stored values, indexed [frame, row, column]. Colours give their brightness."""
     try:
-        with file.open("rb") as stream:
-            dataset = pydicom.dcmread(cast(BinaryIO, stream), force=True)
+        dataset = _whole(file)
         dataset.file_meta.setdefault("TransferSyntaxUID", ImplicitVRLittleEndian)
         pixels = _decoded(dataset) if dataset.file_meta.TransferSyntaxUID.is_compressed else _plain(dataset)
         frames = int(dataset.get("NumberOfFrames") or 1)
         pixels = grey(pixels.reshape(frames, dataset.Rows, dataset.Columns, dataset.SamplesPerPixel))
         spare_bits = dataset.BitsAllocated - dataset.BitsStored
+    except InputError:
+        raise
     except DAMAGE as error:
         raise InputError("A DICOM image is cut short, damaged or in an unknown compression.") from error
     if pixels.dtype.kind == "i" and spare_bits > 0 and pixels.min() >= 0:
         return np.asarray(pixels << spare_bits >> spare_bits)  # some scanners leave the sign in the highest stored bit
     return pixels
+
+
+def _whole(file: File) -> Dataset:
+    try:
+        return _within_limits(parsed(file))
+    except OverlongError:  # its header may give it a right to more
+        return parsed(file, size=frames_size(_within_limits(read_header(file) or Dataset())))
+
+
+def _within_limits(dataset: Dataset) -> Dataset:
+    if excess := frames_excess(dataset):
+        raise InputError(excess)
+    return dataset
 
 
 def _plain(dataset: Dataset) -> NDArray[Any]:
@@ -112,7 +124,6 @@ def _decoded(dataset: Dataset) -> NDArray[Any]:
     bare.SOPClassUID, bare.SOPInstanceUID = MultiFrameGrayscaleWordSecondaryCaptureImageStorage, "1.2"
     bare.file_meta = FileMetaDataset()
     bare.file_meta.TransferSyntaxUID = dataset.file_meta.TransferSyntaxUID
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "pixels.dcm")
-        bare.save_as(path, enforce_file_format=True)
-        return np.asarray(sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO")))
+    with tempfile.TemporaryDirectory() as folder, itk_name(Path(folder, "pixels.dcm")) as name:
+        bare.save_as(name, enforce_file_format=True)
+        return np.asarray(sitk.GetArrayFromImage(sitk.ReadImage(name, imageIO="GDCMImageIO")))

@@ -12,7 +12,8 @@ from pydicom.uid import SecondaryCaptureImageStorage
 
 from ribvert.errors import InputError
 from ribvert.imaging.colour import grey
-from ribvert.imaging.dicom.files import DAMAGE, File, read_header, read_pixels
+from ribvert.imaging.dicom.containers import File
+from ribvert.imaging.dicom.files import DAMAGE, read_header, read_pixels
 from ribvert.imaging.dicom.slices import ANATOMICAL, Slice, numbers, placed_slices
 from ribvert.imaging.geometry import Grid, slice_axes
 from ribvert.imaging.picture import head_up

@@ -9,12 +9,16 @@ import numpy as np
 from pydicom.dataset import Dataset
 
 from ribvert.errors import InputError
-from ribvert.imaging.dicom.files import DAMAGE, files_in, read_header
+from ribvert.imaging.dicom.census import worth_parsing
+from ribvert.imaging.dicom.containers import files_in
+from ribvert.imaging.dicom.files import DAMAGE, read_header
+from ribvert.imaging.dicom.parsing import OverlongError, frames_excess
 from ribvert.imaging.dicom.picture import Kind, Picture, picture_kind
-from ribvert.imaging.dicom.slices import ANATOMICAL, Contrast, Slice, placed_slices
+from ribvert.imaging.dicom.slices import ANATOMICAL, Contrast, Slice, may_be_scan, placed_slices
 
 MIN_SLICES = 3
 MOST = 0.8
+MOST_OVERLONG = 1  # files that may be left out for their length, as each is slow to give up on
 SAME_AXES_MM = 2e-3
 # The codes that makers put in ImageType.
 DIXON = {
@@ -36,6 +40,7 @@ class Series:
     slices: tuple[Slice, ...]
     dixon: str | None = None  # a key of `DIXON`, where the series holds several such images
     warnings: tuple[str, ...] = ()
+    excess: str | None = None  # why it is too large to read, in which case its slices are not listed
 
 
 def find_series(path: Path) -> list[Series] | list[Picture]:
@@ -45,31 +50,37 @@ def find_series(path: Path) -> list[Series] | list[Picture]:
     """
     stacks: dict[Key, list[list[Slice]]] = defaultdict(list)
     pictures: list[tuple[Key, bool, Picture]] = []
-    readable = damaged = 0
-    for file in files_in(path):
+    too_large: list[Series] = []
+    readable = damaged = overlong = 0
+    for file, excess in worth_parsing(files_in(path)):
         try:
             if (header := read_header(file)) is None:
                 continue
             key, scout = _series_key(header), "LOCALIZER" in (header.get("ImageType") or ())
+            if (reason := excess or frames_excess(header)) and may_be_scan(header) and not scout:
+                too_large.append(Series(number=key[1], modality=key[2] or None, slices=(), excess=reason))
+                continue
             for found in [] if scout else placed_slices(file, header):
                 _add(found, stacks[key])
             if (kind := picture_kind(file, header)) is not None:
                 instance = 0 if kind == Kind.SLICE else int(header.get("InstanceNumber") or 0)
                 pictures.append((key, scout, Picture(number=key[1], instance=instance, kind=kind, file=file)))
             readable += 1
-        except DAMAGE:
-            damaged += 1
+        except DAMAGE as error:
+            damaged, overlong = damaged + 1, overlong + isinstance(error, OverlongError)
+            if overlong > MOST_OVERLONG:
+                raise
     warnings = (f"{damaged} of the files could not be read and were left out.",) if damaged else ()
-    if volumes := _volumes(stacks):
+    if volumes := _volumes(stacks, too_large):
         return [replace(one, warnings=warnings) for one in volumes]
     if chosen := _pictures(pictures, readable, damaged):
         return [replace(one, warnings=warnings) for one in chosen]
-    raise InputError(_why_none(path, readable, damaged))
+    raise OverlongError if overlong else InputError(_why_none(path, readable, damaged))
 
 
-def _volumes(stacks: dict[Key, list[list[Slice]]]) -> list[Series]:
+def _volumes(stacks: dict[Key, list[list[Slice]]], too_large: list[Series]) -> list[Series]:
     found = {key: [one for stack in parts for one in _series_in(key, stack)] for key, parts in stacks.items()}
-    volumes = [one for key in found if not _is_localiser(key, stacks[key]) for one in found[key]]
+    volumes = [one for key in found if not _is_localiser(key, stacks[key]) for one in found[key]] + too_large
     volumes = volumes or [one for several in found.values() for one in several]
     return sorted([one for one in volumes if one.modality in ANATOMICAL] or volumes, key=lambda one: one.number)
 

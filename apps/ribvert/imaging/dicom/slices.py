@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydicom.dataset import Dataset
 
-from ribvert.imaging.dicom.files import File
+from ribvert.imaging.dicom.containers import File
 from ribvert.imaging.geometry import Points, slice_axes
 
 NOT_SCANS = ("SEG", "RTDOSE")
@@ -34,9 +34,13 @@ class Slice:
     contrast: Contrast = field(default_factory=Contrast)
 
 
+def may_be_scan(header: Dataset) -> bool:
+    return header.get("Modality") not in NOT_SCANS and header.get("SamplesPerPixel") == 1
+
+
 def placed_slices(file: File, header: Dataset) -> list[Slice]:
     """The file's frames that have a place in the patient."""
-    if header.get("Modality") in NOT_SCANS or header.get("SamplesPerPixel") != 1:
+    if not may_be_scan(header):
         return []
     shared = header.get("SharedFunctionalGroupsSequence") or ()
     frames = header.get("PerFrameFunctionalGroupsSequence") or [Dataset()]

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ribvert.errors import InputError
-from ribvert.imaging.dicom.files import File, read_pixels
+from ribvert.imaging.dicom.containers import File
+from ribvert.imaging.dicom.files import read_pixels
 from ribvert.imaging.dicom.series import MIN_SLICES, Series
 from ribvert.imaging.dicom.slices import Slice
 from ribvert.imaging.geometry import Grid
@@ -26,6 +27,8 @@ MAX_OVERLAP = 0.1  # the share of positions at which two runs of the table may b
 
 def read_series(series: Series) -> Scan:
     """Slices run along their own normal, as ITK stacks them. A tilted gantry gives a sheared grid."""
+    if series.excess:
+        raise InputError(series.excess)
     ordered, heights, is_first = _in_order(series)
     kept, heights = list(itertools.compress(ordered, is_first)), heights[is_first]
     if len(kept) < MIN_SLICES:
