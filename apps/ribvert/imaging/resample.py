@@ -26,8 +26,11 @@ def resample(voxels: NDArray[np.generic], source: Grid, target: Grid, *, limits:
         return result.permute(*np.argsort(along).tolist()).contiguous()
 
     factors = np.maximum(0.75 * target.spacing_mm.min() / stored.spacing_mm, 1)
-    reduced = stored.coarsened(factors)
-    centres = [(np.arange(size) + 0.5) * factor - 0.5 for size, factor in zip(reduced.shape, factors, strict=True)]
+    blocks = stored.coarsened(factors)
+    # The blocks overhang both ends alike, or they would depend on the direction in which an axis is stored.
+    first = (np.subtract(stored.shape, 1) - np.subtract(blocks.shape, 1) * factors) / 2
+    reduced = Grid.from_axes(blocks.shape, blocks.axes, stored.to_mm(first))
+    centres = [first[axis] + factors[axis] * np.arange(size) for axis, size in enumerate(blocks.shape)]
     small = _average(voxels.transpose(order.tolist()), centres, factors, limits)[None]
     result = torch.empty(target.shape)
     rows = max(SLAB_VOXELS // (target.shape[1] * target.shape[2]), 1)
