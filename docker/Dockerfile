@@ -53,6 +53,6 @@ ENTRYPOINT ["/usr/sbin/Orthanc", "/etc/orthanc.json"]
 FROM installed AS ribvert
 EXPOSE 8000
 HEALTHCHECK --start-period=2m --timeout=10s CMD ["python", "-c", \
-    "import http.client as h; c = h.HTTPConnection('127.0.0.1', 8000); c.request('GET', '/'); exit(c.getresponse().status != 200)"]
+    "import http.client as h; c = h.HTTPConnection('127.0.0.1', 8000); c.request('GET', '/'); exit(c.getresponse().status > 401)"]
 ENTRYPOINT ["ribvert"]
 CMD ["serve", "/data", "--host", "0.0.0.0"]

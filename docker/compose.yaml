@@ -29,8 +29,8 @@ services:
     build:
       <<: *build
       target: ribvert
-    command: [serve, "http://orthanc:8042/dicom-web", --host, 0.0.0.0, --conf, folder, /data]
-    # There is no login, so this stays on loopback.
+    command: [serve, "http://orthanc:8042/dicom-web", --host, 0.0.0.0, --conf, login, outside, --conf, folder, /data]
+    # There is no login until users are added, so this stays on loopback.
     ports: ["127.0.0.1:${RIBVERT_PORT:-8000}:8000"]
     networks: [default, archive]
     volumes: ["labels:/data"]

@@ -2,6 +2,8 @@
 
 import atexit
 import logging
+import sys
+import tempfile
 import threading
 import time
 from importlib.metadata import version
@@ -17,6 +19,7 @@ from ribvert.ribs.names import LABELS
 from ribvert.server.datastore import Datastore
 from ribvert.server.desk import Desk
 from ribvert.server.harden import harden
+from ribvert.server.login import Passes
 from ribvert.server.runs import Runs
 from ribvert.server.scoring import Scoring
 from ribvert.server.sessions import UploadSessions
@@ -26,9 +29,11 @@ from ribvert.server.training import Jobs, Trainer
 from ribvert.server.watch import Watch
 from ribvert.server.worker import Worker
 from ribvert.studies.migration import migrate, open_studies
+from ribvert.studies.users import Users
 from ribvert.studies.worklist import Worklist
 
 LOOK_AGAIN_S = 30
+SWITCH_S = 0.001  # a request waits this long for the models' thread after each call to the system
 SWITCH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 logger = logging.getLogger(__name__)
 
@@ -47,7 +52,7 @@ class RibvertApp(MONAILabelApp):
         self.watch = Watch(self.folder, ahead, self.worker.wake)
         self.worklist, self.jobs = Worklist(self.folder), Jobs(self.folder, on_end=self.worker.wake)
         self.scoring = Scoring(self.folder, lambda: not ahead or bool(self.jobs.current()), self.worker.wake)
-        self.runs, self.desk = Runs(), Desk(self.folder, self.worker)
+        self.runs, self.desk, self.passes = Runs(), Desk(self.folder, self.worker), Passes()
         super().__init__(
             app_dir=app_dir,
             studies=studies,
@@ -85,7 +90,12 @@ class RibvertApp(MONAILabelApp):
 
     def on_init_complete(self) -> None:
         """Only a server calls this, and it does so before it binds its socket."""
-        harden(extra_hosts=self.conf.get("hosts", "").replace(",", " ").split())
+        hosts, users = self.conf.get("hosts", "").replace(",", " ").split(), Users(self.folder.folder)
+        harden(hosts, users, self.passes, has_outside_login=self.conf.get("login") == "outside")
+        # Uploads and drafts are patients' data, and stay in their folder.
+        self.folder.temporary.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.tempdir = str(self.folder.temporary)
+        sys.setswitchinterval(SWITCH_S)
         super().on_init_complete()
         self.worker.submit(lambda: load_models(serving_weights(self.studies)))
         self.worker.start(self.scoring.next_chore)

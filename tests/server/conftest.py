@@ -1,7 +1,6 @@
 """One real server for all of these tests, started by the documented command."""
 
 import json
-import os
 import runpy
 import shutil
 import subprocess
@@ -53,16 +52,15 @@ def studies(tmp_path_factory, small_ct):
 
 
 @pytest.fixture(scope="session")
-def server_tmp(tmp_path_factory):
-    return tmp_path_factory.mktemp("server_tmp")
+def server_tmp(studies):
+    return studies / ".ribvert" / "temporary"
 
 
 @pytest.fixture(scope="session")
-def server(studies, server_tmp):
+def server(studies):
     script = Path(sys.executable).with_name("monailabel")
     command = [script, "start_server", "--app", "apps/ribvert", "--studies", studies, "--conf", "work_ahead", "off"]
-    environment = {**os.environ, "TMPDIR": str(server_tmp)}
-    with live_server(command, studies.with_name("server.log"), cwd=ROOT, env=environment) as running:
+    with live_server(command, studies.with_name("server.log"), cwd=ROOT) as running:
         yield running
 
 

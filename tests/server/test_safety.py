@@ -1,6 +1,8 @@
 """What a server started with no options lets in."""
 
+import http.client
 import json
+import re
 import sys
 from importlib.metadata import packages_distributions
 from pathlib import Path
@@ -31,6 +33,9 @@ def test_listens_on_loopback_only(server):
         ({"Origin": "http://other.example"}, 403),
         ({"Origin": "http://127.0.0.1:1"}, 403),
         ({"Origin": "null"}, 403),
+        ({"Sec-Fetch-Site": "same-origin"}, 200),
+        ({"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "image"}, 403),
+        ({"Sec-Fetch-Site": "same-site", "Sec-Fetch-Dest": "document"}, 403),
     ],
 )
 def test_other_web_pages_are_refused(server, headers, status):
@@ -75,7 +80,27 @@ def test_unneeded_routes_are_closed(server, route):
 
 
 def test_the_home_page_is_ours(server):
-    assert "ribvert worklist" in requests.get(server.url).text
+    link = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
+    assert "ribvert worklist" in requests.get(server.url, headers=link).text
+
+
+def test_a_body_past_the_limit_is_refused_whether_or_not_it_states_its_length(server):
+    connection = http.client.HTTPConnection(*server.listeners[0])
+    connection.request("PUT", "/datastore/", headers={"Content-Length": str(17 * 10**9)})
+    assert (reply := connection.getresponse()).status == 413
+    assert "limit of 16,000 MB" in reply.read().decode()
+    assert requests.post(f"{server.url}/activelearning/first", data=iter([bytes(700_000)] * 3)).status_code == 413
+
+
+def test_a_malformed_request_gets_one_sentence(server):
+    reply = requests.post(f"{server.url}/infer/ribs?image=a&output=dicom")
+    assert reply.json()["detail"].startswith("The request's 'output' cannot be used: Input should be 'all'")
+    assert "'label' cannot be used" in requests.put(f"{server.url}/datastore/label?image=a").json()["detail"]
+
+
+def test_no_weights_are_unpickled():
+    source = "".join(path.read_text() for path in Path(ribvert.__file__).parent.rglob("*.py"))
+    assert not re.search(r"pickle|(?<![.\w])torch\.(jit\.)?load\(", source)
 
 
 def test_clients_cannot_name_paths(server, studies, small_ct, tmp_path):

@@ -1,8 +1,11 @@
 """The scans in a folder, their doubt, and who gets which."""
 
+import os
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +13,7 @@ from PIL import Image
 
 from ribvert import Findings, InputError
 from ribvert.doubt import doubt_in
+from ribvert.formats.label_map import write_label_map
 from ribvert.fractures.finding import Fracture
 from ribvert.learning.versions import shipped
 from ribvert.studies import worklist
@@ -30,6 +34,17 @@ def test_each_dicom_series_is_a_scan_and_knows_its_patient(studies, small_ct, di
     assert list(studies.scans.places()) == ["later", "visit_series_2", "visit_series_3"]
     (patient,) = {studies.scans.identity(name).patient for name in studies.scans.places()}
     assert patient not in (None, "P7")
+
+
+def test_no_scan_is_hidden_by_its_name(studies, small_ct, dicom_slices, write_dicom, tmp_path):
+    for name in ("a.nii.gz", "a.nrrd", os.fsdecode(b"caf\xe9.nii")):
+        write_label_map(small_ct.voxels, small_ct.grid, studies.folder / name)
+    write_dicom(dicom_slices(small_ct), studies.folder / "a")
+    Image.new("L", (64, 64)).save(studies.folder / "a.png")
+    two = write_dicom([*dicom_slices(small_ct, 2), *dicom_slices(small_ct, 3)], tmp_path / "two")
+    assert studies.scans.add("b", Path(shutil.make_archive(two, "zip", two)), rename=False) == "b_series_2"
+    assert list(studies.scans.places()) == ["a", "a.dicom", "a.nrrd", "b_series_2", "b_series_3", "caf%e9"]
+    assert all(np.array_equal(studies.scans.read(name).voxels, small_ct.voxels) for name in studies.scans.places())
 
 
 def test_annotators_who_ask_at_once_get_different_scans_even_after_a_restart(studies, film):

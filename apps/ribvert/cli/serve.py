@@ -13,7 +13,8 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
     parser = subparsers.add_parser("serve", help="serve scans to browsers, 3D Slicer and OHIF")
     parser.add_argument("studies", metavar="STUDIES", help="a folder of scans, or the address of a DICOMweb archive")
     parser.add_argument("--port", type=int, default=8000, help="default: %(default)s")
-    parser.add_argument("--host", help="listen here instead of on 127.0.0.1; the server has no login")
+    parser.add_argument("--host", help="listen here instead of on 127.0.0.1; other machines must then log in")
+    parser.add_argument("--https", nargs=2, metavar=("CERTIFICATE", "KEY"), help="serve HTTPS, with these PEM files")
     parser.add_argument(
         "--conf", nargs=2, action="append", default=[], metavar=("KEY", "VALUE"), help="an app setting, such as hosts"
     )
@@ -28,6 +29,7 @@ def run(args: argparse.Namespace) -> int:
     if not find_spec("monailabel"):
         raise InputError("The server needs MONAI Label: run `pip install --no-deps -r constraints.txt` in a clone.")
     host = ["--host", args.host] if args.host else []
+    https = [f"--ssl_certfile={args.https[0]}", f"--ssl_keyfile={args.https[1]}"] if args.https else []
     conf = [word for pair in args.conf for word in ("--conf", *pair)]
-    serve(args.studies, "--port", str(args.port), *host, *conf)
+    serve(args.studies, "--port", str(args.port), *host, *https, *conf)
     return 0

@@ -8,20 +8,27 @@ from collections.abc import Iterable
 
 import uvicorn
 from monailabel.app import app
+from monailabel.config import settings
 
 from ribvert.server.guard import Guard
+from ribvert.server.login import Login, Passes, login_is_needed
+from ribvert.server.logs import keep_private
 from ribvert.server.routes import ROUTES
+from ribvert.studies.users import Users
 
 logger = logging.getLogger(__name__)
 
 
-def harden(extra_hosts: Iterable[str]) -> None:
+def harden(extra_hosts: Iterable[str], users: Users, passes: Passes, has_outside_login: bool) -> None:
     """Bind loopback unless the command names a host, guard every request, and put our routes before upstream's."""
     config, host = _starting_config(), _chosen_host()
     if config.workers > 1:
         raise RuntimeError("ribvert serves from one process: leave out --workers and unset WEB_CONCURRENCY.")
     config.host = host or "127.0.0.1"
-    app.middleware_stack = Guard(app.middleware_stack, hosts=[config.host, *extra_hosts], local_only=host is None)
+    needs_login = login_is_needed(config.host, users, has_outside_login or settings.MONAI_LABEL_AUTH_ENABLE)
+    keep_private()
+    inner = Login(app.middleware_stack, users, passes, always=needs_login)
+    app.middleware_stack = Guard(inner, hosts=[config.host, *extra_hosts], local_only=host is None)
     app.router.routes[:0] = ROUTES
     logger.info("ribvert listens on %s, port %d", config.host, config.port)
     name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(config.host, config.host)

@@ -24,6 +24,7 @@ class Worker:
     def __init__(self) -> None:
         self._requests: deque[tuple[Hashable, Callable[[], Any], Future[Any]]] = deque()
         self._wake, self._stopping = threading.Event(), False
+        self.is_busy = False
         self._thread = threading.Thread(target=self._serve, name="analysis", daemon=True)
         self._next_chore: Callable[[], Chore | None] = lambda: None
 
@@ -48,6 +49,7 @@ class Worker:
     def _serve(self) -> None:
         while not self._stopping:
             self._wake.clear()
+            self.is_busy = True
             if self._requests:
                 _, work, future = self._requests.popleft()
                 try:
@@ -55,6 +57,7 @@ class Worker:
                 except Exception as error:  # noqa: BLE001 - it is raised again where the request waits
                     future.set_exception(error)
             elif not self._do_chore():
+                self.is_busy = False
                 self._wake.wait(IDLE_S)
 
     def _do_chore(self) -> bool:

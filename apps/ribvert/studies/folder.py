@@ -36,6 +36,7 @@ class Studies:
         if not self.folder.is_dir():
             raise InputError(f"The studies folder {folder_of(folder)} does not exist.")
         self.scratch, self._labels = self.folder / SCRATCH, self.folder / "labels"
+        self.temporary = self.scratch / "temporary"
         address, cache = address_of(self.folder), self.scratch / "cache"
         self.remote = ArchiveScans(self.folder, cache, address, self.labelled_names) if address else None
         self.scans = self.remote or Scans(self.folder, cache)
@@ -121,7 +122,7 @@ class Studies:
     def tidy(self) -> None:
         """Remove the drafts that killed processes left."""
         inside = (one for name in (*OWN_FOLDERS, SCRATCH) for one in (self.folder / name).rglob(f".*{PART}"))
-        for draft in [*self.folder.glob(f".{'[0-9a-f]' * 16}{PART}"), *inside]:
+        for draft in [*self.folder.glob(f".{'[0-9a-f]' * 16}{PART}"), *inside, *self.temporary.glob("*")]:
             with suppress(OSError):
                 if time.time() - draft.stat().st_mtime > ABANDONED_S:
                     shutil.rmtree(draft) if draft.is_dir() else draft.unlink()

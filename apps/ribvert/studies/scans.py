@@ -28,6 +28,7 @@ EXTENSIONS = tuple(READERS)  # volumes first
 UPLOADS = (*EXTENSIONS, *CONTAINER_SUFFIXES)
 OWN_FOLDERS = ("labels", "weights")
 MAX_NAME_BYTES = 200
+SECOND_DICOM = ".dicom"
 NOT_ON_WINDOWS = '<>:"|?*'
 CONVERTED_KEPT = 20
 logger = logging.getLogger(__name__)
@@ -73,7 +74,10 @@ class Scans:
         self._series: dict[tuple[Path, int], dict[str, Place]] = {}
 
     def places(self, thorough: bool = False) -> dict[str, Place]:
-        """Of two with one name, a volume comes before DICOM or its preview. `thorough` looks deep into folders."""
+        """Of several with one name, a volume has it before DICOM, and the others keep their suffix.
+
+        A picture beside either is its preview, and is left out. `thorough` looks deep into folders.
+        """
         files = []
         series: dict[str, Place] = {}
         for path in self._folder.iterdir():
@@ -84,9 +88,15 @@ class Scans:
                         files.append((EXTENSIONS.index(extension), path.name[: -len(extension)], path, _stamp(path)))
                     elif path.is_dir() or extension_of(path.name, CONTAINER_SUFFIXES):
                         series |= self._series_in(path, thorough)
-        named = {name: Place(path, stamp) for _, name, path, stamp in sorted(files, reverse=True)}
-        volumes = {name for name, place in named.items() if name not in series or _is_volume_file(place.path)}
-        return dict(sorted((series | {name: named[name] for name in volumes}).items()))
+        ranked = [(0 if _is_volume_file(path) else 2, at, name, Place(path, stamp)) for at, name, path, stamp in files]
+        ranked += [(1, 0, name, place) for name, place in series.items()]
+        places, first = {}, dict[str, int]()
+        for kind, _, name, place in sorted(ranked, key=lambda one: (*one[:3], one[3].path)):
+            if name not in first:
+                places[_sendable(name)], first[name] = place, kind
+            elif kind < 2 or first[name] == 2:
+                places.setdefault(_sendable(name + SECOND_DICOM if kind == 1 else place.path.name), place)
+        return dict(sorted(places.items()))
 
     def place(self, name: str) -> Place:
         if (found := self.places().get(name)) is None:
@@ -131,26 +141,30 @@ class Scans:
         return converted
 
     def add(self, name: str, file: Path, rename: bool) -> str:
-        """The name that the scan is stored under. If another has this one, `rename` allows `NAME_2` and so on."""
+        """The name that the scan is stored under. If another has this one, `rename` allows `NAME_2` and so on.
+
+        Each series in a zip becomes a scan, and the name is that of the first.
+        """
         check_name("scan's name", name)
-        scan = read_scan(file)
-        if any(_is_lone_slice(file, one) for _, one in list_scans(file)):
+        found = list_scans(file)
+        if any(_is_lone_slice(file, one) for _, one in found):
             raise InputError("The file is one slice of a DICOM series: upload the whole series as a zip.")
+        scan, ending = read_scan(found[0][1]), found[0][0].removeprefix(file.name.partition(".")[0])
         self._cache.mkdir(parents=True, exist_ok=True)
         with FileLock(self._cache / "adding.lock"):
             places, outline = self.places(), _outline(scan)
             taken = {one.casefold() for one in places}  # some file systems ignore case
             for own in _numbered(name):
-                if own.casefold() not in taken:
+                if not {own.casefold(), (own + ending).casefold()} & taken:
                     store(self._folder / f"{own}{extension_of(file.name, UPLOADS)}", file)
                     break
                 with suppress(InputError):
-                    alike = own in places and self.identity(own, places[own]).outline == outline
+                    alike = not ending and own in places and self.identity(own, places[own]).outline == outline
                     if alike and same_scan(scan, self.read(own, places[own])):
                         break
                 if not rename:
                     raise InputError(f"A different scan is already called {name!r}: give this one another name.")
-        return own
+        return own + ending
 
     def namesake(self, name: str, scan_id: str, preferred: str) -> str:
         """Of the scans that were uploaded as `name`, the one with this id, or else the `preferred` one."""
@@ -159,7 +173,9 @@ class Scans:
         return next((own for own in uploads if own in places and self.known_id(own, places[own]) == scan_id), preferred)
 
     def source(self, name: str, place: Place) -> Path | Series | Picture:
-        if (source := dict(list_scans(place.path)).get(name)) is None:
+        found = {_sendable(own): one for own, one in list_scans(place.path)}
+        names = (name, name.removesuffix(SECOND_DICOM), name[: -len(extension_of(name))])
+        if (source := next((found[one] for one in names if one in found), None)) is None:
             raise NotFoundError(f"The files of the scan called {name!r} have changed.")
         return source
 
@@ -197,6 +213,11 @@ class Scans:
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
+
+
+def _sendable(name: str) -> str:
+    """A file's name need not be UTF-8."""
+    return name.encode(errors="backslashreplace").decode().replace("\\udc", "%")
 
 
 def _numbered(name: str) -> Iterator[str]:

@@ -1,23 +1,10 @@
 """Our own versions of the routes, which go before upstream's.
 
 Upstream's let a client name any path, block the server while they work, and leave the upload behind when they fail.
-These are plain functions, so they run in threads.
+Those that work are plain functions, so they run in threads.
 """
 
-from ribvert.server.routes import datastore, infer, labels, ohif, pages, proxy, samples, training
-from ribvert.server.routes.common import App, new_router
+from ribvert.server.routes import datastore, infer, info, labels, ohif, pages, proxy, samples, training
 
-router = new_router()
-
-
-@router.get("/info/")
-def info(app: App) -> object:
-    app.watch.nudge(stale_s=2)
-    return app.info()
-
-
-ROUTES = [
-    route
-    for own in (router, *(one.router for one in (infer, datastore, labels, ohif, pages, proxy, samples, training)))
-    for route in own.routes
-]
+MODULES = (info, infer, datastore, labels, ohif, pages, proxy, samples, training)
+ROUTES = [route for module in MODULES for route in module.router.routes]

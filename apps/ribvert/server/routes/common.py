@@ -2,44 +2,71 @@
 
 import errno
 import json
+import logging
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Form, HTTPException, Request, UploadFile
+from fastapi import APIRouter, Depends, Form, Request, Response, UploadFile
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from monailabel.config import settings
 from monailabel.endpoints.user.auth import RBAC
 from monailabel.interfaces.utils.app import app_instance
+from starlette.exceptions import HTTPException
 
 from ribvert.analysis import TASKS
 from ribvert.errors import ArchiveError, ConflictError, InputError, NotFoundError
 from ribvert.studies.labels import checked_text
-from ribvert.studies.scans import EXTENSIONS, extension_of
+from ribvert.studies.scans import UPLOADS, extension_of
 from ribvert.studies.worklist import Annotator
 
 AS_ANNOTATOR = [Depends(RBAC(settings.MONAI_LABEL_AUTH_ROLE_ANNOTATOR))]
 AS_ADMIN = [Depends(RBAC(settings.MONAI_LABEL_AUTH_ROLE_ADMIN))]
+logger = logging.getLogger(__name__)
 
 
-async def _refusals() -> Any:
-    """Input that cannot be used is answered with its reason."""
-    try:
-        yield
-    except InputError as error:
-        raise HTTPException({NotFoundError: 404, ConflictError: 409}.get(type(error), 422), str(error)) from error
-    except ArchiveError as error:
-        raise HTTPException(503, str(error)) from error
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EACCES, errno.EROFS):
-            raise
-        raise HTTPException(507, f"The server could not read or write a file: {error.strerror}.") from error
+class _Route(APIRoute):
+    """Whatever goes wrong, the client gets one sentence."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handler = super().get_route_handler()
+
+        async def explained(request: Request) -> Response:
+            try:
+                return await handler(request)
+            except Exception as error:
+                raise _as_refusal(error) from error
+
+        return explained
+
+
+def _as_refusal(error: BaseException) -> HTTPException:
+    match error:
+        case HTTPException(status_code=400, __cause__=OSError() | HTTPException() as cause):  # in reading an upload
+            return _as_refusal(cause)
+        case HTTPException():
+            return HTTPException(error.status_code, error.detail, error.headers)
+        case RequestValidationError():
+            fault = error.errors()[0]
+            return HTTPException(422, f"The request's {fault['loc'][-1]!r} cannot be used: {fault['msg'][:200]}.")
+        case InputError():
+            return HTTPException({NotFoundError: 404, ConflictError: 409}.get(type(error), 422), str(error))
+        case ArchiveError():
+            return HTTPException(503, str(error))
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EACCES | errno.EROFS):
+            return HTTPException(507, f"The server could not read or write a file: {error.strerror}.")
+        case MemoryError():
+            return HTTPException(507, "The server has too little memory for this scan.")
+    logger.error("A request failed", exc_info=error)
+    return HTTPException(500, f"ribvert failed on this request ({type(error).__name__}); the server's log says where.")
 
 
 def new_router() -> APIRouter:
     as_user = Depends(RBAC(settings.MONAI_LABEL_AUTH_ROLE_USER))
-    return APIRouter(dependencies=[as_user, Depends(_refusals)], include_in_schema=False)
+    return APIRouter(dependencies=[as_user], route_class=_Route, include_in_schema=False)
 
 
 def _scratch_folder() -> Iterator[Path]:
@@ -48,7 +75,7 @@ def _scratch_folder() -> Iterator[Path]:
         yield Path(folder)
 
 
-def _app() -> Any:
+async def _app() -> Any:
     return app_instance()
 
 
@@ -83,8 +110,13 @@ Params = Annotated[dict[str, Any], Depends(_form_params)]
 Body = Annotated[dict[str, Any], Depends(_body_params)]
 
 
+def author(request: Request, stated: Any) -> Any:
+    """Whoever has logged in, or else whoever the client says."""
+    return getattr(request.state, "user", stated)
+
+
 def annotator(request: Request, params: dict[str, Any]) -> Annotator:
-    name = checked_text("client_id", params.get("client_id") or "unknown")
+    name = author(request, checked_text("client_id", params.get("client_id") or "unknown"))
     return Annotator(name, request.client.host if request.client else "")
 
 
@@ -94,10 +126,10 @@ def known_task(name: str, kind: str = "task") -> str:
     return name
 
 
-def receive(upload: UploadFile, folder: Path, known: tuple[str, ...] = EXTENSIONS, is_label: bool = False) -> Path:
-    """A label is taken whatever its name, so that one that is refused can be kept."""
+def receive(upload: UploadFile, folder: Path, known: tuple[str, ...] = UPLOADS, any_name: bool = False) -> Path:
+    """`any_name` suits DICOM files, and labels, which are kept even if they are refused."""
     extension = extension_of(upload.filename or "", known)
-    if not extension and not is_label:
+    if not extension and not any_name:
         raise InputError(f"An uploaded file's name must end in one of {', '.join(known)}.")
     with (path := folder / f"upload{extension}").open("wb") as file:
         shutil.copyfileobj(upload.file, file)

@@ -25,7 +25,7 @@ def listing(app: FreshApp, output: Literal["stats", "all", "train"] = "stats") -
 @router.put("/datastore/", dependencies=AS_ANNOTATOR)
 @router.put("/datastore/image", dependencies=AS_ANNOTATOR)
 def add_image(app: App, request: Request, file: UploadFile, params: Params, scratch: Scratch, image: str = "") -> Any:
-    upload, who = receive(file, scratch, UPLOADS), annotator(request, params)
+    upload, who = receive(file, scratch), annotator(request, params)
     image = image or Path(str(file.filename)).name[: -len(extension_of(upload.name, UPLOADS))]
     stored_as = app.folder.scans.add(image, upload, rename="client_id" in params or params.get("rename") is True)
     app.worklist.uploaded(who, image, stored_as)
@@ -53,7 +53,7 @@ def image_info(app: App, image: str) -> Any:
 def save_label(
     app: App, request: Request, label: UploadFile, params: Params, scratch: Scratch, image: str, tag: str = ""
 ) -> Any:
-    who, file = annotator(request, params), receive(label, scratch, LABEL_EXTENSIONS, is_label=True)
+    who, file = annotator(request, params), receive(label, scratch, LABEL_EXTENSIONS, any_name=True)
     name = app.worklist.meant(who, image)
     try:
         if file.suffix == ".json":  # two windows may each have a scan of this name

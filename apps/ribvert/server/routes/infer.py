@@ -46,6 +46,16 @@ def infer(
     return send_response(None, {"file": result, "params": findings}, output, background_tasks)
 
 
+@router.put("/session/")
+def create_session(app: App, scratch: Scratch, files: list[UploadFile], expiry: int = 0) -> Any:
+    """Upstream's keeps and logs the files' own names."""
+    for count, one in enumerate(files):
+        (folder := scratch / "scan" / str(count)).mkdir(parents=True)
+        last = receive(one, folder, any_name=True)
+    session_id, session = app.sessions().add_session(str(last if len(files) == 1 else scratch / "scan"), expiry)
+    return {"session_id": session_id, "session_info": session.to_json()}
+
+
 def _session_scan(app: Any, session_id: str) -> str:
     session = app.sessions().get_session(session_id) if re.fullmatch(SESSION_ID, session_id) else None
     if session is None:

@@ -3,10 +3,11 @@
 import shutil
 from typing import Any
 
+from fastapi import Request
 from fastapi.responses import FileResponse
 
 from ribvert.formats.itk_snap import export_landmarks
-from ribvert.server.routes.common import AS_ANNOTATOR, App, Body, FreshApp, Scratch, known_task, new_router
+from ribvert.server.routes.common import AS_ANNOTATOR, App, Body, FreshApp, Scratch, author, known_task, new_router
 from ribvert.studies.labels import checked_text
 from ribvert.studies.submissions import read_bodies, restore_version
 
@@ -25,13 +26,14 @@ def versions(app: FreshApp, image: str, tag: str) -> Any:
 
 
 @router.post("/labels/restore", dependencies=AS_ANNOTATOR)
-def restore(app: App, body: Body, image: str, tag: str, version: int) -> Any:
-    return restore_version(app.folder, image, tag, version, body.get("by", "unknown")).summary()
+def restore(app: App, request: Request, body: Body, image: str, tag: str, version: int) -> Any:
+    return restore_version(app.folder, image, tag, version, author(request, body.get("by", "unknown"))).summary()
 
 
 @router.post("/labels/review", dependencies=AS_ANNOTATOR)
-def review(app: App, body: Body, image: str, tag: str, version: int | None = None) -> Any:
+def review(app: App, request: Request, body: Body, image: str, tag: str, version: int | None = None) -> Any:
     texts = {key: checked_text(key, body.get(key, "")) for key in ("decision", "by", "comment", "to")}
+    texts["by"] = author(request, texts["by"])
     return app.folder.labels(image).review(known_task(tag, "tag"), **texts, version=version).summary()
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fastapi import Request
 from fastapi.responses import HTMLResponse, JSONResponse
 
 from ribvert.analysis import serving_weights
@@ -9,7 +10,7 @@ from ribvert.errors import InputError
 from ribvert.review.description import described, provenance
 from ribvert.review.edits import edited
 from ribvert.review.page import page
-from ribvert.server.routes.common import AS_ANNOTATOR, App, Body, new_router
+from ribvert.server.routes.common import AS_ANNOTATOR, App, Body, author, new_router
 from ribvert.studies.labels import checked_text
 from ribvert.studies.overview import overview
 
@@ -51,8 +52,8 @@ def preview(app: App, body: Body, image: str, key: str) -> JSONResponse:
 
 
 @router.post("/review/save", dependencies=AS_ANNOTATOR)
-def save(app: App, body: Body, image: str, key: str) -> Any:
-    if not (by := checked_text("name", body.get("by", ""))):
+def save(app: App, request: Request, body: Body, image: str, key: str) -> Any:
+    if not (by := checked_text("name", author(request, body.get("by", "")))):
         raise InputError("A label needs the name of whoever made it.")
     own = app.desk.get(image, key)
     own.save(app.folder, body.get("edits"), by, str(body.get("overrule")))

@@ -14,7 +14,7 @@ from ribvert.archive.catalogue import UID
 from ribvert.archive.client import JSON, Archive, explained
 from ribvert.errors import InputError, NotFoundError
 from ribvert.formats.dicom.seg_reader import referenced_series
-from ribvert.server.routes.common import AS_ANNOTATOR, App, Scratch, new_router
+from ribvert.server.routes.common import AS_ANNOTATOR, App, Scratch, author, new_router
 from ribvert.studies.segs import author_of, deflate, is_confirmed, is_correction, open_dicom
 from ribvert.studies.submissions import submit
 from ribvert.studies.understanding import Submission
@@ -38,9 +38,13 @@ def _archive(app: App) -> Archive:
     return archive
 
 
-async def _parts(request: Request) -> list[bytes]:
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
+def _parts(request: Request, body: Annotated[bytes, Depends(_body)]) -> list[bytes]:
     try:
-        parts = decoder.MultipartDecoder(await request.body(), request.headers.get("content-type", "")).parts
+        parts = decoder.MultipartDecoder(body, request.headers.get("content-type", "")).parts
     except (
         decoder.NonMultipartContentTypeException,
         decoder.ImproperBodyPartContentException,
@@ -68,7 +72,9 @@ def read(archive: OwnArchive, request: Request, service: str, path: str) -> Stre
 
 @router.post("/proxy/dicom/{service}/studies", dependencies=AS_ANNOTATOR)
 @router.post("/proxy/dicom/{service}/studies/{study}", dependencies=AS_ANNOTATOR)
-def store(app: App, archive: OwnArchive, scratch: Scratch, parts: Annotated[list[bytes], Depends(_parts)]) -> Any:
+def store(
+    app: App, request: Request, archive: OwnArchive, scratch: Scratch, parts: Annotated[list[bytes], Depends(_parts)]
+) -> Any:
     reply, labels = Dataset(), []
     reply.ReferencedSOPSequence = []
     for part in parts:
@@ -77,7 +83,10 @@ def store(app: App, archive: OwnArchive, scratch: Scratch, parts: Annotated[list
         if is_correction(dataset) and (name := referenced_series(dataset)):
             deflate(file)
             stored = submit(
-                app.folder, Submission(scan=name, file=file, by=author_of(dataset), confirmed=is_confirmed(dataset))
+                app.folder,
+                Submission(
+                    scan=name, file=file, by=author(request, author_of(dataset)), confirmed=is_confirmed(dataset)
+                ),
             )
             app.worklist.submitted(name)
             labels += [f"{task}, version {one.version}, {one.state}" for task, one in stored.items()]

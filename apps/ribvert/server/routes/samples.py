@@ -26,6 +26,8 @@ def next_sample(name: str, app: FreshApp, request: Request, body: Body) -> Any:
     if offer is None:
         return {}
     app.watch.handed(offer.scan)
+    if not body.get("archive_only"):
+        app.passes.give(request, offer.scan)
     info = app.datastore().get_image_info(offer.scan)
     reply = {"id": offer.scan, "task": offer.task, "doubt": offer.doubt, "reason": offer.reason}
     # The plugin shows nothing of the reply but this key, as the volume's name.
