@@ -131,7 +131,7 @@ def spoilt(content: Any, draw: random.Random) -> Any:
 def garbled(text: bytes, draw: random.Random) -> bytes:
     """Now and then, with bytes changed."""
     for _ in range(draw.choice([0, 0, 0, 1, 3])):
-        at = draw.randrange(len(text))
+        at = draw.randint(0, len(text))
         text = (
             text[:at]
             + draw.choice([b"", b"9", b"-", b"e9", b"\xff", b"\n", b"[" * 9, text[at // 2 : at]])

@@ -116,3 +116,14 @@ def test_any_damage_gives_a_scene_or_a_refusal(file, data):
     except InputError:
         return
     assert np.isfinite(bodies["L1"]).all()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_markups_read_the_same_as_windows_saves_them_and_in_any_letter_case(tmp_path, encoding):
+    box = {"type": "roi ", "coordinateSystem": "ras", "center": [1, 2, 3], "size": [4, 5, 6]}
+    text = json.dumps(
+        {"markups": [{**box, "controlPoints": [{"label": "Fracture", "positionStatus": "Defined"}]}]}, indent=1
+    )
+    (tmp_path / "sent.json").write_text(f"\n{text}\n\n", encoding=encoding, newline="\r\n")
+    (read,) = sort_scene(read_rois(tmp_path / "sent.json")).boxes
+    assert (read.center.tolist(), read.size.tolist()) == ([-1, -2, 3], [4, 5, 6])

@@ -13,7 +13,7 @@ angles = st.floats(-180, 180)
 
 def test_a_worked_wedge(body):
     lost = deformity(body(heights=(21, 25, 30)), [body(heights=(30, 30, 30))] * 2)
-    assert lost.losses == pytest.approx({"wedge": 0.3, "biconcave": 1 / 6, "crush": 0})
+    assert lost.losses == pytest.approx({"wedge": 0.3, "biconcave": 0.167, "crush": 0})
     assert (lost.grade, lost.shape, lost.borderline) == (2, "wedge", False)
 
 

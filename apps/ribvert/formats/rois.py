@@ -16,7 +16,8 @@ MAX_BYTES = 32_000_000  # Slicer writes 3 kB for an ROI
 MAX_MM = 1e6
 SLICER_AXES = RAS_TO_LPS[:3, :3]  # those of a box that nobody has turned
 TO_LPS = {"LPS": np.eye(3), "RAS": SLICER_AXES}
-MM_PER_UNIT = {"mm": 1.0, "um": 0.001}
+MM_PER_UNIT = {"MM": 1.0, "UM": 0.001}
+WORDS = {"type": "", "coordinateSystem": "LPS", "coordinateUnits": "mm"}  # with their defaults
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -50,20 +51,20 @@ def read_rois(path: Path) -> list[Roi]:
 
 
 def _rois(markup: dict[str, Any], name: str) -> Iterator[Roi]:
-    points, kind = markup.get("controlPoints", []), markup.get("type")
+    points = markup.get("controlPoints", [])
+    kind, system, unit = (str(markup.get(*key)).strip().upper() for key in WORDS.items())
     if not _is_objects(points):
         raise InputError(f'{name} has no list of "controlPoints".')
-    if kind not in ("ROI", "Fiducial"):
-        raise InputError(f"{name} is neither an ROI nor a point list.")
-    system, unit = (str(markup.get(*key)) for key in (("coordinateSystem", "LPS"), ("coordinateUnits", "mm")))
+    if kind not in ("ROI", "FIDUCIAL"):
+        raise InputError(f"{name} is neither an ROI nor a point list: its type is {kind[:40]!r}.")
     if system not in TO_LPS or unit not in MM_PER_UNIT:
         raise InputError(f"{name} must be in LPS or RAS, and in mm or um.")
     turn, scale = TO_LPS[system], MM_PER_UNIT[unit]
     for point in points[:1] if kind == "ROI" else points:
         text = {key: str(point.get(key) or "").strip() for key in ("label", "description")}
-        if point.get("positionStatus", "defined") != "defined":
+        if str(point.get("positionStatus", "defined")).strip().lower() != "defined":
             continue
-        if kind == "Fiducial":
+        if kind == "FIDUCIAL":
             yield Roi(**text, center=turn @ _numbers(point, "position", 3, name) * scale, size=np.zeros(3))  # type: ignore[arg-type]
             continue
         axes = turn @ _numbers(markup, "orientation", 9, name).reshape(3, 3) if "orientation" in markup else np.zeros(1)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,6 +14,7 @@ from ribvert.findings import Findings
 from ribvert.imaging.scan import Scan
 from ribvert.learning.loop import Checkpoint, Schedule
 from ribvert.learning.versions import Weights, shipped
+from ribvert.ribs.cage import RibCage
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,7 @@ class Course[Truth](ABC):
 
     def __init__(self, serving: Mapping[str, Weights]) -> None:
         self.serving = serving
+        self._cages: dict[str, RibCage] = {}  # by scan_id, where only the fracture weights differ
 
     @abstractmethod
     def truth(self, label: Path, scan: Scan) -> Truth: ...
@@ -82,7 +84,12 @@ class Course[Truth](ABC):
 
     def _findings(self, weights: Weights, case: Case[Truth]) -> Findings | None:
         """Through the same steps as a user's request."""
+        cage = self._cages.get(case.scan.fingerprint()) if self.task == "fractures" else None
         try:
-            return analyze_with({**self.serving, self.task: weights}, case.scan, (self.task,))
+            findings = analyze_with({**self.serving, self.task: weights}, case.scan, (self.task,), cage=cage)
         except InputError:  # these weights take the scan for one with a wrong header
             return None
+        if findings.cage and self.task == "fractures":  # the search needs no voxels of it
+            empty = np.broadcast_to(np.uint8(0), findings.grid.shape)
+            self._cages[findings.scan_id] = replace(findings.cage, label_map=empty)
+        return findings
