@@ -5,7 +5,7 @@ import math
 import os
 import zlib
 from collections.abc import Callable
-from typing import IO, Any, BinaryIO, cast
+from typing import IO, Any
 
 from pydicom import filereader
 from pydicom.dataset import Dataset, FileMetaDataset
@@ -31,6 +31,23 @@ class OverlongError(InputError):
 
 class _DeflatedError(Exception):
     """pydicom asks for the rest of a file only to inflate it, all at once."""
+
+
+class _Inflating(io.BytesIO):
+    """The rest of a deflated file, inflated little further than it has been read."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream, self._inflater = stream, zlib.decompressobj(-zlib.MAX_WBITS)
+
+    def read(self, count: Any = 0, /) -> bytes:
+        start = self.tell()
+        if self.seek(0, os.SEEK_END) < start + count:
+            while not self._inflater.eof and self.tell() < start + count + CHUNK_BYTES:
+                packed = self._inflater.unconsumed_tail or self._stream.read(CHUNK_BYTES)
+                if not self.write(self._inflater.decompress(packed, CHUNK_BYTES)) and not packed:
+                    raise EOFError
+        self.seek(start)
+        return super().read(count)
 
 
 class _Metered:
@@ -70,20 +87,8 @@ def parsed(file: File, stop: Stop | None = None, size: tuple[int, int, int] = (0
             metered: Any = _Metered(stream, size_of(file), most_bytes, most_reads)
             return filereader.read_partial(metered, stop, force=True)
         except _DeflatedError:
-            inflated, length = _inflated(stream, most_bytes + 1)
-    metered = _Metered(inflated, length, most_bytes, most_reads)
-    dataset = filereader.read_dataset(cast(BinaryIO, metered), False, True, stop_when=stop)
+            metered = _Metered(_Inflating(stream), most_bytes + 1, most_bytes, most_reads)
+        dataset = filereader.read_dataset(metered, False, True, stop_when=stop)
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = DeflatedExplicitVRLittleEndian
     return dataset
-
-
-def _inflated(stream: IO[bytes], most_bytes: int) -> tuple[io.BytesIO, int]:
-    inflater, inflated = zlib.decompressobj(-zlib.MAX_WBITS), io.BytesIO()
-    while not inflater.eof and inflated.tell() < most_bytes:
-        packed = inflater.unconsumed_tail or stream.read(CHUNK_BYTES)
-        if not inflated.write(inflater.decompress(packed, CHUNK_BYTES)) and not packed:
-            raise EOFError
-    length = inflated.tell()
-    inflated.seek(0)
-    return inflated, length
