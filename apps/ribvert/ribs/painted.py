@@ -20,6 +20,7 @@ ON_MASK_MM = 4.0
 WIDEST_MM = 14.0  # from a centreline to the rim of its mask; first ribs and front ends are broad
 SPINE_AHEAD_MM = 35.0  # of the ribs' hindmost point
 BESIDE_SPINE_MM, SLAB_MM = 45.0, 30.0
+SLAB_PLANES = 64  # searched at a time, so that a whole-body map is not copied
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,11 @@ class Painted:
 
     @classmethod
     def of(cls, label_map: NDArray[np.uint8], grid: Grid) -> Painted:
-        found = np.flatnonzero(np.not_equal(label_map, 0).ravel("F"))
+        plane = label_map.shape[0] * label_map.shape[1]
+        slabs = (
+            (first, label_map[:, :, first : first + SLAB_PLANES]) for first in range(0, label_map.shape[2], SLAB_PLANES)
+        )
+        found = np.concatenate([np.flatnonzero((slab != 0).ravel("F")) + first * plane for first, slab in slabs])
         at = np.unravel_index(found, label_map.shape, "F")
         return cls(grid, np.stack(at, axis=1).astype(np.int32), label_map[at].astype(np.uint8))
 

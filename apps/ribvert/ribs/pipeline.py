@@ -54,7 +54,7 @@ def find_ribs(scan: Scan, progress: Callable[[float], None] | None = None, model
     if cage.numbering != "both" and (what := _reversal(scan, survey, cage, model)):
         raise InputError(f"The header has the patient's {what} the wrong way round, so left and right cannot be known.")
     report(0.85)
-    label_map = np.zeros_like(scan.voxels, dtype=np.uint8)
+    label_map = np.zeros(scan.grid.shape, np.uint8, order="F")  # takes memory only where it is painted
     if found and cage.ribs:
         paint(label_map, scan.grid, found, cage.ribs)
     report(1.0)
