@@ -24,6 +24,7 @@ from ribvert.ribs.names import LABELS
 
 BREAKS = {"rib_left_5": (150, "displaced"), "rib_left_6": (160, "offset"), "rib_right_8": (110, "offset")}
 FILM_PIXEL_MM = 0.6
+HEAD_MM = 190.0
 AIR_HU, MUSCLE_HU, CONTRAST_HU, METAL_HU = -1000, 40, 1500, 3071
 
 
@@ -126,7 +127,9 @@ def between(lowest: int | None, highest: int | None) -> Make:
 
 
 def head(clean: Clean) -> Scan:
-    return _cropped(clean.drawn(head=True).scan, clean.line("rib_left_1")[:, Z].max() + 30, np.inf)
+    """From the crown to the base of the skull."""
+    scan = clean.drawn(head=True).scan
+    return _cropped(scan, scan.grid.corners()[:, Z].max() - HEAD_MM, np.inf)
 
 
 def air(clean: Clean) -> Scan:

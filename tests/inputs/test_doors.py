@@ -44,6 +44,7 @@ def assert_refused(door, path, task, cause):
 @pytest.mark.parametrize("row", [row for row in ROWS if row not in REFUSED], ids=lambda row: row.name)
 def test_the_models_get_the_scan_that_was_saved(row, doors, arrivals, tmp_path):
     saved, path, task = made(row, tmp_path)
+    ids = set()
     for name, door in doors.items():
         if row.results and name == "upload":  # a reply holds one result
             assert_refused(door, path, task, "hold 2 series")
@@ -53,12 +54,13 @@ def test_the_models_get_the_scan_that_was_saved(row, doors, arrivals, tmp_path):
         assert tuple(results) == row.results if row.results else len(results) == 1, name
         for result, arrived in zip(results.values(), arrivals, strict=True):
             assert share_altered(arrived, saved) <= row.altered, name
+            ids.add(result.findings["scan_id"])
             assert row.warns in " ".join(result.findings["warnings"]), name
             if task == "ribs":
                 labels, grid = result.label_map
                 np.testing.assert_array_equal(labels, arrived.voxels > 200, name)
                 np.testing.assert_allclose(grid.index_to_lps, saved.grid.index_to_lps, atol=1e-3, err_msg=name)
-    assert len({scan.fingerprint() for scan in arrivals}) == 1
+    assert len(ids) == 1, "labels are filed under it"
 
 
 @pytest.mark.parametrize("row", REFUSED, ids=lambda row: row.name)
