@@ -128,6 +128,17 @@ def test_nrrd_spaces_and_units(tmp_path, small_ct, space, signs, unit, per_mm):
     assert_same(read_scan(tmp_path / "scan.nrrd"), small_ct)
 
 
+def test_a_header_that_crashes_itk_is_refused_and_the_next_file_is_read(tmp_path, small_ct):
+    *axes, origin = small_ct.grid.index_to_lps[:3].T
+    header = {"space": "LPS", "space directions": np.array(axes), "space origin": origin}
+    nrrd.write(str(sound := tmp_path / "sound.nrrd"), small_ct.voxels, header)
+    line = b"\nSegment0_Name" + b"x" * 5000 + b"\n\n"  # ITK's error message overruns its buffer
+    (tmp_path / "long.nrrd").write_bytes(sound.read_bytes().replace(b"\n\n", line, 1))
+    with pytest.raises(InputError, match="damaged header"):
+        read_scan(tmp_path / "long.nrrd")
+    assert_same(read_scan(sound), small_ct)
+
+
 @pytest.mark.parametrize(
     ("suffix", "old", "new", "cause"),
     [

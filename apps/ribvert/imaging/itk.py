@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -38,10 +38,14 @@ def _is_utf8(name: str | Path) -> bool:
 
 
 def from_itk(image: sitk.Image) -> Scan:
-    grid = itk_grid(image, image.GetNumberOfComponentsPerPixel())
+    channels = image.GetNumberOfComponentsPerPixel()
+    grid = itk_grid(image.GetSize(), channels, image.GetDirection(), image.GetSpacing(), image.GetOrigin())
     modality = image.GetMetaData(MODALITY_TAG).strip() if image.HasMetaDataKey(MODALITY_TAG) else ""
-    voxels = grey(sitk.GetArrayFromImage(image).reshape(*grid.shape[::-1], -1)).T
-    return Scan(voxels=voxels, grid=grid, modality=modality or None)
+    return Scan(voxels=itk_voxels(sitk.GetArrayFromImage(image), grid), grid=grid, modality=modality or None)
+
+
+def itk_voxels(array: NDArray[Any], grid: Grid) -> NDArray[Any]:
+    return grey(array.reshape(*grid.shape[::-1], -1)).T
 
 
 def to_itk(voxels: NDArray[Any], grid: Grid) -> sitk.Image:
@@ -52,9 +56,9 @@ def to_itk(voxels: NDArray[Any], grid: Grid) -> sitk.Image:
     return image
 
 
-def itk_grid(header: sitk.Image | sitk.ImageFileReader, channels: int) -> Grid:
-    directions = np.reshape(header.GetDirection(), (header.GetDimension(), -1))
-    return header_grid(image_shape(header.GetSize(), channels), directions * header.GetSpacing(), header.GetOrigin())
+def itk_grid(size: Sequence[int], channels: int, direction: ArrayLike, spacing: ArrayLike, origin: ArrayLike) -> Grid:
+    axes = np.reshape(direction, (len(size), -1)) * np.asarray(spacing)
+    return header_grid(image_shape(size, channels), axes, origin)
 
 
 def header_grid(shape: Shape, axes: NDArray[Any], origin: ArrayLike) -> Grid:

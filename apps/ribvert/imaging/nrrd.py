@@ -6,10 +6,11 @@ skip gzip's checksum, so those are handled here.
 
 from pathlib import Path
 
-import SimpleITK as sitk
+import numpy as np
 
 from ribvert.errors import InputError
-from ribvert.imaging.itk import from_itk, itk_grid, itk_name
+from ribvert.imaging.itk import itk_grid, itk_name, itk_voxels
+from ribvert.imaging.itk_process import read_apart
 from ribvert.imaging.scan import Scan
 from ribvert.imaging.streams import DAMAGED, GzipFile, read_fields, read_voxels
 
@@ -28,24 +29,21 @@ def _read(path: Path) -> Scan:
             raise InputError("The file is named as NRRD but has no NRRD header.")
         fields = {name: value.lower() for name, value in read_fields(file, separator=":", last="").items()}
         _check(fields)
-        reader = sitk.ImageFileReader()
-        reader.SetImageIO("NrrdImageIO")
-        reader.SetFileName(str(path))
         try:
-            reader.ReadImageInformation()
+            header = read_apart(str(path), "NrrdImageIO")
         except RuntimeError as error:
             raise InputError("The NRRD file has a damaged header.") from error
-        grid = itk_grid(reader, reader.GetNumberOfComponents()).in_mm(_mm_per_unit(fields))
+        grid = itk_grid(header.size, header.channels, header.direction, header.spacing, header.origin)
+        grid = grid.in_mm(_mm_per_unit(fields))
         if 1 not in grid.shape:
             _check_orientation(fields)
 
         skips = fields.get("byteskip", "0") != "0" or fields.get("lineskip", "0") != "0"
-        if fields.get("encoding") in ("gzip", "gz") and not skips and reader.GetNumberOfComponents() == 1:
-            dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], reader.GetPixelID())).dtype
-            order = dtype.newbyteorder(">" if fields.get("endian") == "big" else "<")
+        if fields.get("encoding") in ("gzip", "gz") and not skips and header.channels == 1:
+            order = np.dtype(header.dtype).newbyteorder(">" if fields.get("endian") == "big" else "<")
             return Scan(voxels=read_voxels(GzipFile(fileobj=file), grid.shape, order), grid=grid)
     try:
-        return Scan(voxels=from_itk(reader.Execute()).voxels, grid=grid)
+        return Scan(voxels=itk_voxels(read_apart(str(path), "NrrdImageIO", voxels=True).voxels, grid), grid=grid)
     except RuntimeError as error:
         raise InputError(DAMAGED) from error
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import SimpleITK as sitk
 from numpy.typing import NDArray
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.errors import BytesLengthException, InvalidDicomError
@@ -21,6 +20,7 @@ from ribvert.imaging.colour import grey
 from ribvert.imaging.dicom.containers import File as File
 from ribvert.imaging.dicom.parsing import OverlongError, frames_excess, frames_size, parsed
 from ribvert.imaging.itk import itk_name
+from ribvert.imaging.itk_process import read_apart
 
 # What pydicom, zipfile and ITK raise on bytes that make no sense.
 DAMAGE = (
@@ -126,4 +126,4 @@ def _decoded(dataset: Dataset) -> NDArray[Any]:
     bare.file_meta.TransferSyntaxUID = dataset.file_meta.TransferSyntaxUID
     with tempfile.TemporaryDirectory() as folder, itk_name(Path(folder, "pixels.dcm")) as name:
         bare.save_as(name, enforce_file_format=True)
-        return np.asarray(sitk.GetArrayFromImage(sitk.ReadImage(name, imageIO="GDCMImageIO")))
+        return read_apart(name, "GDCMImageIO", voxels=True).voxels
