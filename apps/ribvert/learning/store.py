@@ -3,16 +3,13 @@
 PyTorch is imported on first use, so that weights can be listed and named without waiting for it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy from safetensors.torch import load, load_file, save
+lazy from torch import Tensor, nn
 
 from ribvert.atomic import store
-
-if TYPE_CHECKING:
-    from torch import Tensor, nn
 
 SHIPPED = Path(__file__).parents[1] / "weights"
 WEIGHTS = "weights.safetensors"
@@ -20,8 +17,6 @@ PLAN = "plan.json"
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
-    from safetensors.torch import save
-
     store(path, save({name: value.cpu().contiguous() for name, value in tensors.items()}))
 
 
@@ -32,8 +27,6 @@ def save_model(folder: Path, network: nn.Module, plan_json: str) -> None:
 
 def meet_halfway(start: Path, tuned: Path) -> None:
     """Average `tuned` with the weights that it started from, so that it keeps more of what those knew."""
-    from safetensors.torch import load
-
     old, new = (load((folder / WEIGHTS).read_bytes()) for folder in (start, tuned))
     mean = {name: one.lerp(old[name], 0.5) if one.is_floating_point() else one for name, one in new.items()}
     save_tensors(tuned / WEIGHTS, mean)
@@ -45,6 +38,4 @@ def read_plan(folder: Path) -> str:
 
 def load_weights(folder: Path, network: nn.Module) -> None:
     """Fill `network`. A missing or extra tensor is an error."""
-    from safetensors.torch import load_file
-
     network.load_state_dict(load_file(folder / WEIGHTS), strict=True)

@@ -17,6 +17,7 @@ STEP, HALF_STEPS, SHIFT_STEPS = 0.06, 13, 6
 TURNS_DEGREES = (-24, -12, 0, 12, 24)
 # What a first guess is worth, as the cost of a shift of one depth and of a turn of one radian, each squared.
 SHIFT_COST, TURN_COST = 0.8, 0.35
+AS_GOOD = 0.03  # a cost this much above the least has 1/e of its weight
 
 
 def on_own_plane(landmarks: Points, block: Block) -> Points:
@@ -30,15 +31,19 @@ def on_own_plane(landmarks: Points, block: Block) -> Points:
     best = np.zeros(2)
     for offsets in (TURNS_DEGREES, (-6, 0, 6), (-2.5, 0, 2.5)):
         turns = best + np.radians(list(itertools.product(offsets, repeat=2)))
-        frames = Rotation.from_rotvec(np.pad(turns, ((0, 0), (1, 0)))).as_matrix() @ frame
+        frames = _turned(frame, turns)
         values = block.at(local @ torch.from_numpy(frames).float() + torch.from_numpy(middle).float())
         costs = _asymmetry(values.view(len(turns), len(sideways), -1))
         costs += SHIFT_COST * shifts**2 + TURN_COST * (turns**2).sum(axis=1, keepdims=True)
-        turn, at = np.unravel_index(costs.argmin(), costs.shape)
-        best = turns[turn]
-    near = np.exp((costs[turn, at] - costs[turn]) / 0.03)
-    shift = np.average(shifts, weights=near) * size
-    return np.asarray(middle + ((landmarks - middle) @ frame.T + (shift, 0, 0)) @ frames[turn])
+        # A mean of the good planes, as the best one alone would jump with the least change in the scan.
+        near = np.exp((costs.min() - costs) / AS_GOOD)
+        best = np.average(turns, axis=0, weights=near.sum(axis=1))
+    shift = np.average(shifts, weights=near.sum(axis=0)) * size
+    return np.asarray(middle + ((landmarks - middle) @ frame.T + (shift, 0, 0)) @ _turned(frame, best[None])[0])
+
+
+def _turned(frame: Points, turns: NDArray[np.float64]) -> Points:
+    return np.asarray(Rotation.from_rotvec(np.pad(turns, ((0, 0), (1, 0)))).as_matrix() @ frame)
 
 
 def _asymmetry(values: torch.Tensor) -> NDArray[np.float64]:
