@@ -1,6 +1,7 @@
 """NIfTI, NRRD, MHA and images in memory: each is read as the clean scan, or refused."""
 
 import gzip
+import os
 import subprocess
 import sys
 
@@ -11,6 +12,7 @@ import pytest
 import SimpleITK as sitk
 
 from ribvert.errors import InputError
+from ribvert.imaging import itk_process
 from ribvert.imaging.itk import to_itk
 from ribvert.imaging.reader import list_scans, read_scan
 
@@ -139,12 +141,24 @@ def test_a_header_that_crashes_itk_is_refused_and_the_next_file_is_read(tmp_path
     assert_same(read_scan(sound), small_ct)
 
 
+def test_a_reader_that_was_killed_is_replaced(tmp_path, small_ct, monkeypatch):
+    (folder := tmp_path / os.fsdecode(b"caf\xe9")).mkdir()
+    sitk.WriteImage(to_itk(small_ct.voxels, small_ct.grid), tmp_path / "scan.nrrd")
+    (tmp_path / "scan.nrrd").move_into(folder)
+    monkeypatch.chdir(folder)
+    (child := itk_process._process(os.getpid())).kill()
+    child.wait()
+    assert_same(read_scan("scan.nrrd"), small_ct)
+
+
 @pytest.mark.parametrize(
     ("suffix", "old", "new", "cause"),
     [
         (".nrrd", b"left-posterior-superior", b"scanner-xyz", "left and right"),
         (".nrrd", b"space directions", b"#", "left and right"),
         (".nrrd", b"encoding", b"data file: other.raw\nencoding", "another file"),
+        (".nrrd", b"encoding", b":=x\ndata file: other.raw\nencoding", "another file"),
+        (".nrrd", b"encoding", b"# c\rdata file: other.raw\nencoding", "cut short or damaged"),
         (".nrrd", b"encoding", b'space units: "in" "in" "in"\nencoding', "units"),
         (".nrrd", b"type: short", b"type: tall", "damaged header"),
         (".mha", b"TransformMatrix", b"Comment", "left and right"),

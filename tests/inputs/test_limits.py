@@ -13,7 +13,7 @@ import nibabel
 import numpy as np
 import pytest
 from PIL import Image
-from pydicom import uid
+from pydicom import Dataset, uid
 
 from input_files import changed, enhanced, image, slices_of, write_files
 from ribvert.errors import InputError
@@ -167,6 +167,7 @@ PAST = {
     "crowded.zip": crowded_zip,
     "unpacks_to_18_gb.zip": lambda: bomb(b"", 3500, count=5),
     "endless_headers.zip": lambda: bomb(b"\x08\x00" + bytes(6), 100, count=50),
+    "endless_items.dcm": lambda: dicom(ReferencedImageSequence=[Dataset()] * 20_000),
     "long_attribute.zip": lambda: bomb(until_pixels(dicom(), tag=b"\x29\x00\x10\x10"), 3000),
     "long_pixels.zip": lambda: bomb(until_pixels(dicom()), 3000),
 }

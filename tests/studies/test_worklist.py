@@ -43,6 +43,9 @@ def test_no_scan_is_hidden_by_its_name(studies, small_ct, dicom_slices, write_di
     Image.new("L", (64, 64)).save(studies.folder / "a.png")
     two = write_dicom([*dicom_slices(small_ct, 2), *dicom_slices(small_ct, 3)], tmp_path / "two")
     assert studies.scans.add("b", Path(shutil.make_archive(two, "zip", two)), rename=False) == "b_series_2"
+    one = write_dicom(dicom_slices(small_ct, 4), tmp_path / "one")
+    with pytest.raises(InputError, match="already called"):  # it would replace b.zip
+        studies.scans.add("b", Path(shutil.make_archive(one, "zip", one)), rename=False)
     assert list(studies.scans.places()) == ["a", "a.dicom", "a.nrrd", "b_series_2", "b_series_3", "caf%e9"]
     assert all(np.array_equal(studies.scans.read(name).voxels, small_ct.voxels) for name in studies.scans.places())
 

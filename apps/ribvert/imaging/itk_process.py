@@ -4,6 +4,7 @@ As a script, it answers each line of JSON with another, followed by the voxels i
 """
 
 import atexit
+import errno
 import faulthandler
 import json
 import os
@@ -21,6 +22,7 @@ from numpy.typing import NDArray
 lazy import SimpleITK as sitk
 
 PATIENCE_S = 600
+STOPPED = (1, -2, -9, -15)  # exit statuses that say nothing of the file, which is worth another try
 _lock = threading.Lock()
 
 
@@ -36,13 +38,15 @@ class ItkFile:
 
 
 def read_apart(name: str, image_io: str, voxels: bool = False) -> ItkFile:
-    """`RuntimeError` is raised for a file that ITK refuses, or that ends its process."""
+    """`name` is absolute. A file that ITK refuses, or that crashes it, raises `RuntimeError`."""
     with _lock:
+        if _process(os.getpid()).poll() is not None:
+            _process.cache_clear()
         process = _process(os.getpid())
         assert process.stdin
         assert process.stdout
         try:
-            process.stdin.write(json.dumps([os.path.abspath(name), image_io, voxels]).encode() + b"\n")  # noqa: PTH100
+            process.stdin.write(json.dumps([name, image_io, voxels]).encode() + b"\n")
             process.stdin.flush()
             header = json.loads(process.stdout.readline())
             if header and voxels:
@@ -54,6 +58,8 @@ def read_apart(name: str, image_io: str, voxels: bool = False) -> ItkFile:
             _process.cache_clear()
             if not isinstance(error, OSError | ValueError):
                 raise
+            if process.returncode in STOPPED:
+                raise ChildProcessError(errno.ECHILD, "Its reader was stopped, or ran out of memory or time") from error
             header = None
     if not header:
         raise RuntimeError("ITK cannot read the file.")

@@ -19,7 +19,7 @@ MM_PER_UNIT = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 0.001, "micron
 
 
 def read_nrrd(path: Path) -> Scan:
-    with itk_name(path) as name:
+    with itk_name(path.absolute()) as name:
         return _read(Path(name))
 
 

@@ -39,11 +39,18 @@ class ZlibFile(io.RawIOBase):
 
 
 def read_fields(file: BinaryIO, separator: str, last: str) -> dict[str, str]:
-    """A text header's fields up to the one named `last`, with names in lower case and without spaces."""
+    """A text header's fields up to the one named `last`, with names in lower case and without spaces.
+
+    Only an empty line has an empty name. `last` is absent if the header is not whole.
+    """
     fields: dict[str, str] = {}
     while last not in fields and (line := file.readline(max(HEADER_BYTES - file.tell(), 0))):
-        name, _, value = line.decode("latin-1").partition(separator)
-        fields["".join(name.lower().split())] = value.strip()
+        text = line.decode("latin-1").removesuffix("\n").removesuffix("\r")
+        if "\r" in text:  # ITK would start a line there, and so see a field that we do not
+            break
+        name, _, value = text.partition(separator)
+        if (name := "".join(name.lower().split())) or not text:
+            fields[name] = value.strip()
     return fields
 
 

@@ -1,9 +1,12 @@
 """Scans that a client uploads for inference alone, as Slicer does with a volume opened from its own disk."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
-from monailabel.utils.sessions import Sessions
+from monailabel.utils.sessions import SessionInfo, Sessions
+
+from ribvert import atomic
 
 
 class UploadSessions(Sessions):
@@ -15,5 +18,11 @@ class UploadSessions(Sessions):
         super().__init__(str(store))
         # Upstream's clean-up, which runs at every start, fails on what an interrupted upload leaves behind.
         for folder in store.glob("*/"):
-            if self.get_session(folder.name, update_ts=False) is None:
-                shutil.rmtree(folder, ignore_errors=True)
+            with suppress(ValueError):
+                if self.get_session(folder.name, update_ts=False):
+                    continue
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _write_meta_info(self, session_id: str, session_info: SessionInfo) -> None:
+        """Upstream's leaves the file empty on a full disk."""
+        atomic.store(Path(self.store_path, session_id, "meta.info"), session_info.to_str().encode())

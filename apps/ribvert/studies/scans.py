@@ -153,10 +153,11 @@ class Scans:
         self._cache.mkdir(parents=True, exist_ok=True)
         with FileLock(self._cache / "adding.lock"):
             places, outline = self.places(), _outline(scan)
-            taken = {one.casefold() for one in places}  # some file systems ignore case
+            suffix, files = extension_of(file.name, UPLOADS), (one.name for one in self._folder.iterdir())
+            taken = {one.casefold() for one in (*places, *files)}  # some file systems ignore case
             for own in _numbered(name):
-                if not {own.casefold(), (own + ending).casefold()} & taken:
-                    store(self._folder / f"{own}{extension_of(file.name, UPLOADS)}", file)
+                if not {(own + one).casefold() for one in ("", ending, suffix)} & taken:
+                    store(self._folder / f"{own}{suffix}", file)
                     break
                 with suppress(InputError):
                     alike = not ending and own in places and self.identity(own, places[own]).outline == outline

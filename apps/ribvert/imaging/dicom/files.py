@@ -90,6 +90,8 @@ def read_pixels(file: File) -> NDArray[Any]:
     except InputError:
         raise
     except DAMAGE as error:
+        if isinstance(error, OSError) and error.strerror:  # the machine's fault, such as a full disk
+            raise InputError(f"A DICOM image cannot be read: {error.strerror.lower()}.") from error
         raise InputError("A DICOM image is cut short, damaged or in an unknown compression.") from error
     if pixels.dtype.kind == "i" and spare_bits > 0 and pixels.min() >= 0:
         return np.asarray(pixels << spare_bits >> spare_bits)  # some scanners leave the sign in the highest stored bit

@@ -18,6 +18,7 @@ from ribvert.imaging.streams import CHUNK_BYTES
 
 MAX_HEADER_BYTES = 1 << 26
 MAX_READS, MAX_READS_PER_FRAME = 150_000, 3_000  # pydicom takes two or three for an attribute
+ITEM, TAG_AND_LENGTH, READS_PER_ITEM = b"\xfe\xff\x00\xe0", 8, 10
 MAX_BYTES_PER_PIXEL = 8  # float64, or colour that compression has enlarged
 type Stop = Callable[[int, str | None, int], bool]
 
@@ -51,9 +52,9 @@ class _Inflating(io.BytesIO):
 
 
 class _Metered:
-    def __init__(self, stream: IO[bytes], size: int, most_bytes: int, most_reads: int) -> None:
+    def __init__(self, stream: IO[bytes], size: int, most_bytes: int, most_reads: int, is_header: bool) -> None:
         self._stream, self._size, self._most_bytes, self._reads_left = stream, size, most_bytes, most_reads
-        self.tell = stream.tell
+        self.tell, self._is_header = stream.tell, is_header
 
     def read(self, count: int = -1) -> bytes:
         if count < 0:
@@ -61,7 +62,12 @@ class _Metered:
         self._reads_left -= 1
         if self._reads_left < 0 or (self._size > self._most_bytes and self.tell() + count > self._most_bytes):
             raise OverlongError
-        return self._stream.read(min(count, self._size))
+        content = self._stream.read(min(count, self._size))
+        if self._is_header and count > TAG_AND_LENGTH:  # a sequence of known length is read whole, and parsed later
+            self._reads_left -= READS_PER_ITEM * content.count(ITEM)
+            if self._reads_left < 0:
+                raise OverlongError
+        return content
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         if self._size > self._most_bytes and offset + self.tell() * (whence == os.SEEK_CUR) > self._most_bytes:
@@ -84,10 +90,10 @@ def parsed(file: File, stop: Stop | None = None, size: tuple[int, int, int] = (0
     most_reads = MAX_READS + MAX_READS_PER_FRAME * size[2]
     with file.open("rb") as stream:
         try:
-            metered: Any = _Metered(stream, size_of(file), most_bytes, most_reads)
+            metered: Any = _Metered(stream, size_of(file), most_bytes, most_reads, bool(stop))
             return filereader.read_partial(metered, stop, force=True)
         except _DeflatedError:
-            metered = _Metered(_Inflating(stream), most_bytes + 1, most_bytes, most_reads)
+            metered = _Metered(_Inflating(stream), most_bytes + 1, most_bytes, most_reads, bool(stop))
         dataset = filereader.read_dataset(metered, False, True, stop_when=stop)
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = DeflatedExplicitVRLittleEndian

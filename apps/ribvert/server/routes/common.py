@@ -47,6 +47,8 @@ def _as_refusal(error: BaseException) -> HTTPException:
     match error:
         case HTTPException(status_code=400, __cause__=OSError() | HTTPException() as cause):  # in reading an upload
             return _as_refusal(cause)
+        case InputError(__cause__=OSError(errno=errno.ENOSPC | errno.EDQUOT) as full):
+            return _as_refusal(full)
         case HTTPException():
             return HTTPException(error.status_code, error.detail, error.headers)
         case RequestValidationError():
