@@ -10,12 +10,16 @@ IS_LOADED = """() => {
   return volumes.length && volumes.every((one) => one.loadStatus.loaded);
 }"""
 FORGET = "import('/ohif/ribvert/server.js').then(({ tell }) => tell(''))"
-# Brings a point into one viewport's plane, and gives its place on the screen.
+# Brings a point into one viewport's plane, and gives its place on the screen. The mouse knows only whole
+# pixels, of about 2 mm here, so the view is panned to put the point on one.
 LOOK_AT = """([id, point]) => {
   const viewport = services.cornerstoneViewportService.getCornerstoneViewport(id);
   viewport.jumpToWorld(point);
   const [x, y] = viewport.worldToCanvas(point), { left, top } = viewport.element.getBoundingClientRect();
-  return [left + x, top + y];
+  const at = [left + x, top + y];
+  viewport.setPan(viewport.getPan().map((pan, axis) => pan + Math.round(at[axis]) - at[axis]));
+  viewport.render();
+  return at.map(Math.round);
 }"""
 
 
