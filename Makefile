@@ -10,7 +10,7 @@ ISOLATED = $(shell unshare -rn ip link set lo up 2>/dev/null && echo unshare -rn
 WEB := apps/ribvert/review/web
 INSTALLED := .venv/.installed
 
-.PHONY: run samples test lint lint-pages rib-weights rib-figures fracture-weights fracture-figures vertebra-weights vertebra-figures benchmark training-figures install slicer constraints
+.PHONY: run samples test pytest lint lint-pages rib-weights rib-figures fracture-weights fracture-figures vertebra-weights vertebra-figures benchmark training-figures install slicer constraints
 
 run: samples
 	@echo "Once the server has started, the worklist is at http://127.0.0.1:$(PORT)/"
@@ -20,7 +20,9 @@ samples: install
 	$(BIN)/python sample_data/phantoms.py sample_data/studies
 	$(BIN)/python sample_data/fetch.py sample_data/studies
 
-test: lint
+test: lint pytest
+
+pytest: install
 	$(BIN)/python sample_data/fetch.py sample_data/studies
 	OMP_NUM_THREADS=1 $(ISOLATED) $(BIN)/pytest --numprocesses 2 --dist loadfile --durations 10
 

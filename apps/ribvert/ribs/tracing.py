@@ -57,39 +57,23 @@ class _Tracer:
         weights = self.weights[near] ** 2
         offsets = self.points[near] - np.average(self.points[near], axis=0, weights=weights)
         tangent = np.linalg.eigh((offsets.T * weights) @ offsets)[1][:, -1]
-        if (to_ridge := self._step(seed, tangent, 0)) is not None:  # a seed is a voxel's centre
-            seed = seed + to_ridge
         return np.array([*self._onwards(seed, -tangent)[::-1], seed, *self._onwards(seed, tangent)])
 
     def _onwards(self, position: Points, tangent: Points) -> list[Points]:
-        line = [position]
-        while len(line) <= 200 and (step := self._step(position, tangent, STEP_MM)) is not None:  # a ring has no end
+        line: list[Points] = []
+        while len(line) < 200:  # twice the longest rib; a ring would never end
+            ahead = position + STEP_MM * tangent
+            near = np.array(self.tree.query_ball_point(ahead, SPHERE_MM), dtype=int)
+            offsets = self.points[near] - ahead
+            along = offsets @ tangent
+            across = offsets - along[:, None] * tangent
+            off_course = (across * across).sum(axis=1) / OFF_COURSE_MM**2
+            weights = self.weights[near] * np.exp(-0.5 * off_course) * (along > -STEP_MM / 2)
+            if weights[along > 0].sum() < FAINTEST_STEP or weights[self.taken[near]].sum() > weights.sum() / 2:
+                break
+            sharpened = weights * self.weights[near]
+            step = STEP_MM * tangent + sharpened @ across / sharpened.sum()
             position = position + step
             tangent = unit(tangent + 2 * unit(step))
             line.append(position)
-        if len(line) > 1:
-            line[-1] = self._end(position, unit(position - line[-2]))
-        return line[1:]
-
-    def _end(self, last: Points, course: Points) -> Points:
-        """Where an even ridge of the same centre of weight would end. The last step alone can jump by its length."""
-        near = np.array(self.tree.query_ball_point(last, 2 * SPHERE_MM), dtype=int)
-        offsets = self.points[near] - last
-        along = offsets @ course
-        off_course = ((offsets * offsets).sum(axis=1) - along**2) / OFF_COURSE_MM**2
-        weights = self.weights[near] * np.exp(-0.5 * off_course) * (along > -2 * STEP_MM) * (along < STEP_MM)
-        beyond = 2 * (np.average(along, weights=weights) + STEP_MM)
-        return np.asarray(last + np.clip(beyond, -0.9 * STEP_MM, STEP_MM / 2) * course)
-
-    def _step(self, position: Points, tangent: Points, step_mm: float) -> Points | None:
-        ahead = position + step_mm * tangent
-        near = np.array(self.tree.query_ball_point(ahead, SPHERE_MM), dtype=int)
-        offsets = self.points[near] - ahead
-        along = offsets @ tangent
-        across = offsets - along[:, None] * tangent
-        off_course = (across * across).sum(axis=1) / OFF_COURSE_MM**2
-        weights = self.weights[near] * np.exp(-0.5 * off_course) * (along > -STEP_MM / 2)
-        if weights[along > 0].sum() < FAINTEST_STEP or weights[self.taken[near]].sum() > weights.sum() / 2:
-            return None
-        sharpened = weights * self.weights[near]
-        return np.asarray(step_mm * tangent + sharpened @ across / sharpened.sum())
+        return line
