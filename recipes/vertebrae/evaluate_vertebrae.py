@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-import spine_ct
 import spine_mr
 from lessons import TEST_FILMS
 from ribvert.evaluation.vertebrae import height_errors, match_bodies
@@ -22,6 +21,7 @@ from ribvert.vertebrae.landmarks import centre, heights
 from ribvert.vertebrae.model import VertebraModel
 from ribvert.vertebrae.morphometry import MODERATE, deformity, lordosis_degrees
 from ribvert.vertebrae.pipeline import find_vertebrae
+from ribvert.vertebrae.sliced import landmarks_from_vertebrae
 from scans import TEST, read_ct
 from spine_trials import deformed, turned_phantom
 
@@ -113,7 +113,7 @@ def ct(job: Job) -> None:
         print(name, [f"{one.level}: {one.genant_grade}" for one in found.vertebrae], *found.warnings)
         cases.append((name, scan, found.vertebrae, True))
     save_vertebra_views(cases, job.pictures / "ct.png")
-    truth = spine_ct.landmarks_from_vertebrae(
+    truth = landmarks_from_vertebrae(
         *read_volume(job.data / "spine-ct" / "masks" / "verse012.nii.gz"), [*range(17, 23)]
     )
     for level, body in zip(("T10", "T11", "T12", "L1", "L2", "L3"), truth, strict=True):

@@ -16,6 +16,7 @@ from ribvert.phantoms.spine import LEVELS, spine_phantom
 from ribvert.vertebrae.examples import Example, Modality
 from ribvert.vertebrae.labelled import BODY_PX, run_example
 from ribvert.vertebrae.landmarks import depth
+from ribvert.vertebrae.sliced import landmarks_from_vertebrae
 from scans import read_ct
 from spine_ct import LabelledCt
 
@@ -91,7 +92,7 @@ def made_up_lessons(data: Path) -> Lessons:
     random = np.random.default_rng(1)
     for name, (values, has_sacrum, spine) in UNIMAGED.items():
         labels, grid = read_volume(data / f"{name}.nii.gz")
-        bodies = spine_ct.landmarks_from_vertebrae(labels, grid, list(values))
+        bodies = landmarks_from_vertebrae(labels, grid, list(values))
         for _ in range(5 if "verse" in name else 2):
             ct = LabelledCt(spine_ct.painted(np.isin(labels, spine), grid, random), bodies, has_sacrum)
             for one in (ct, spine_ct.thickened(ct, random.uniform(2.5, 5), random)):

@@ -12,12 +12,11 @@ from torch import Tensor
 from ribvert.imaging.geometry import Grid, Points, X, Y, Z, as_box
 from ribvert.imaging.resample import lookup, resample
 from ribvert.imaging.scan import Scan
-from ribvert.vertebrae.closeup import from_pixels, pixel_places, to_pixels
+from ribvert.vertebrae.closeup import pixel_places, to_pixels
 from ribvert.vertebrae.examples import Example
 from ribvert.vertebrae.in_volume import LUMBAR_DEPTH_MM
 from ribvert.vertebrae.labelled import LEFT, PIXEL_MM, run_example, sagittal_frame, volume_examples
 from ribvert.vertebrae.landmarks import centre
-from ribvert.vertebrae.outlines import landmarks_from_masks
 from ribvert.vertebrae.scaling import BONE_WINDOW_HU, blurred
 from ribvert.vertebrae.sections import SAGITTAL, Block
 from spine_mr import stretched
@@ -30,22 +29,6 @@ class LabelledCt:
     scan: Scan
     landmarks: Points  # (bodies, 6, 3), head to foot with none left out
     has_sacrum: bool  # whether the last is S1
-
-
-def landmarks_from_vertebrae(labels: np.ndarray, grid: Grid, values: list[int]) -> Points:
-    """From masks of whole vertebrae, head to foot. In the midline the canal parts each body from its arch."""
-    middle, steps, shape = sagittal_frame(grid, 0.5)
-    masks, offsets = [], []
-    for value in values:
-        points = grid.to_mm(np.argwhere(labels == value))
-        offsets.append(np.mean(points[points[:, Y] < np.percentile(points[:, Y], 45), X]) - middle[X])
-        places = pixel_places(middle + offsets[-1] * LEFT, steps, shape).reshape(-1, 3)
-        soft = ndimage.map_coordinates((labels == value).astype(np.float32), grid.to_index(places).T, order=1)
-        parts, _ = ndimage.label(ndimage.binary_opening(soft.reshape(shape) > 0.5, iterations=2))
-        sizes = np.bincount(parts.ravel())[1:]
-        large = np.flatnonzero(sizes > 0.3 * sizes.max()) + 1
-        masks.append(parts == min(large, key=lambda part: np.nonzero(parts == part)[1].mean()))
-    return from_pixels(landmarks_from_masks(masks), middle, steps, shape) + np.outer(offsets, LEFT)[:, None]
 
 
 def _example(pixels: Tensor, landmarks: Points, has_sacrum: bool, modality: str) -> Example:

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import ribvert
-import spine_ct
 import spine_mr
 from lessons import TEST_FILMS
 from model_labels import read_labels
 from ribvert.evaluation.vertebrae import height_errors, match_bodies
 from ribvert.imaging.reader import read_scan, read_volume
 from ribvert.vertebrae.landmarks import centre
+from ribvert.vertebrae.sliced import landmarks_from_vertebrae
 from scans import TEST, read_ct
 
 
@@ -37,10 +37,7 @@ def test_a_real_fracture_is_graded_and_no_other_body(shared_data):
     labels, grid = read_volume(shared_data / "spine-ct" / "masks" / "verse012.nii.gz")
     (worst,) = (one for one in found.vertebrae if (one.genant_grade or 0) >= 2)
     assert (worst.level, worst.genant_grade) == ("L1", 3)
-    assert (
-        np.linalg.norm(centre(worst.landmarks) - centre(spine_ct.landmarks_from_vertebrae(labels, grid, [20, 21])[0]))
-        < 6
-    )
+    assert np.linalg.norm(centre(worst.landmarks) - centre(landmarks_from_vertebrae(labels, grid, [20, 21])[0])) < 6
 
 
 @pytest.mark.parametrize("name", TEST)

@@ -16,12 +16,15 @@ CORNER_REACH = 0.4  # pixels that a corner could move outwards and still be a ca
 
 def landmarks_from_masks(masks: list[NDArray[np.bool_]]) -> Points:
     """(bodies, 6, 2) from two or more masks, head to foot, in a picture whose patient faces left."""
-    outlines = [_outline(mask) for mask in masks]
+    return landmarks_from_outlines([outline_of(mask) for mask in masks])
+
+
+def landmarks_from_outlines(outlines: list[Points]) -> Points:
     downs = unit(np.gradient([outline.mean(axis=0) for outline in outlines], axis=0))
     return np.array([_landmarks(outline, down) for outline, down in zip(outlines, downs, strict=True)])
 
 
-def _outline(mask: NDArray[np.bool_]) -> Points:
+def outline_of(mask: NDArray[np.bool_]) -> Points:
     soft = ndimage.gaussian_filter(np.pad(mask, 3).astype(float), SMOOTHING_PX)
     return np.asarray(max(find_contours(soft, 0.5), key=len)[:, ::-1] - 3)
 
