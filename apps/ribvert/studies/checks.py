@@ -11,6 +11,7 @@ from ribvert.formats.rois import Roi
 from ribvert.imaging.geometry import Grid, Points, X, Y, Z
 from ribvert.imaging.polyline import unit
 from ribvert.ribs.names import LABELS, PAIRS, SIDES
+from ribvert.ribs.painted import Painted
 from ribvert.vertebrae.landmarks import backwards, centre, depth, heights
 
 POINTS_A_RIB = 1_000
@@ -24,12 +25,11 @@ Faults = Iterator[str]
 
 
 def rib_faults(label_map: NDArray[np.uint8], grid: Grid) -> Faults:
-    at = np.argwhere(label_map)
-    values, random = label_map[tuple(at.T)], np.random.default_rng(0)
+    painted, random = Painted.of(label_map, grid), np.random.default_rng(0)
     ribs = {
-        name: grid.to_mm(random.permutation(at[values == value])[:POINTS_A_RIB])
+        name: grid.to_mm(random.permutation(at)[:POINTS_A_RIB])
         for name, value in LABELS.items()
-        if value in values
+        if len(at := painted.at[painted.values == value])
     }
     if not ribs:
         yield "no rib is painted (to submit boxes or landmarks, select their model first)"
@@ -83,7 +83,7 @@ def block_faults(boxes: Iterable[Roi]) -> Faults:
 
 def landmark_faults(bodies: Mapping[str, Points], in_patient: bool) -> Faults:
     """`bodies` run from head to foot. A picture does not say where the patient's back is, unlike a volume."""
-    if tangled := [name for name, body in bodies.items() if not _has_a_shape(body)]:
+    if tangled := [name for name, body in bodies.items() if not has_a_shape(body)]:
         yield f"the landmarks of {', '.join(tangled)} are mixed up"
         return
     downs = {name: unit((body[3:] - body[:3]).mean(axis=0)) for name, body in bodies.items()}
@@ -99,7 +99,7 @@ def landmark_faults(bodies: Mapping[str, Points], in_patient: bool) -> Faults:
         yield "superior and inferior are swapped"
 
 
-def _has_a_shape(body: Points) -> bool:
+def has_a_shape(body: Points) -> bool:
     size, down = float(depth(body)), (body[3:] - body[:3]).mean(axis=0)
     if not size or not down.any():
         return False

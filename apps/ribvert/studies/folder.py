@@ -46,9 +46,9 @@ class Studies:
         elif stated["format"] > FORMAT:
             raise InputError(f"The studies folder has format {stated['format']}, so it needs a newer ribvert.")
 
-    def labels(self, name: str) -> ScanLabels:
+    def labels(self, name: str, place: Place | None = None) -> ScanLabels:
         """Labels belong to a name and its voxels. They follow a scan that is renamed, and go to no other scan."""
-        scan_id = self.scans.identity(name).scan_id
+        scan_id = self.scans.identity(name, place).scan_id
         own = self._labels / "scans" / f"{name}@{scan_id}"
         if own.exists() or not (others := [one.folder for one in self.with_id(scan_id)]):
             return ScanLabels(own)
@@ -75,9 +75,12 @@ class Studies:
         """The labels of every scan that has had this name. It reads none of them."""
         return [ScanLabels(folder) for folder in sorted(self._labels.glob(f"scans/{glob.escape(name)}@*"))]
 
-    def labelled_names(self) -> set[str]:
+    def all_labels(self) -> list[ScanLabels]:
         """Whether or not their scans are here."""
-        return {folder.name.rpartition("@")[0] for folder in self._labels.glob("scans/*@*")}
+        return [ScanLabels(folder) for folder in self._labels.glob("scans/*@*")]
+
+    def labelled_names(self) -> set[str]:
+        return {one.name for one in self.all_labels()}
 
     def with_id(self, scan_id: str) -> list[ScanLabels]:
         """The labels of these voxels, under any name."""

@@ -30,7 +30,7 @@ class Label:
 
     @property
     def scan_id(self) -> str:
-        return self.entry.folder.parents[1].name.rpartition("@")[2]
+        return ScanLabels(self.entry.folder.parents[1]).scan_id
 
     @property
     def file(self) -> Path:
@@ -61,6 +61,15 @@ class Label:
 @dataclass(frozen=True)
 class ScanLabels:
     folder: Path
+
+    @property
+    def name(self) -> str:
+        """That of the scan when it was first labelled."""
+        return self.folder.name.rpartition("@")[0]
+
+    @property
+    def scan_id(self) -> str:
+        return self.folder.name.rpartition("@")[2]
 
     def tags(self) -> list[str]:
         return sorted(one.name for one in self.folder.glob("[!.]*/") if Journal(one).entries())

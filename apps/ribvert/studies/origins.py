@@ -1,6 +1,6 @@
 """Where an imported scan came from: its collection's split and credit, and the truth that our labels lose."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Literal
@@ -63,6 +63,11 @@ def origin_in(labels: ScanLabels, task: str) -> Origin | None:
 def origins_in(labels: ScanLabels) -> list[Origin]:
     """For any task."""
     return [one for task in FILES if (one := origin_in(labels, task))]
+
+
+def strictest(splits: Iterable[Split | None]) -> Split | None:
+    """What is a test scan anywhere is one everywhere."""
+    return max(filter(None, splits), key=SPLITS.index, default=None)
 
 
 def record_origin(labels: ScanLabels, task: str, origin: Origin) -> None:

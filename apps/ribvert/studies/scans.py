@@ -4,7 +4,9 @@ import hashlib
 import itertools
 import logging
 import os
-from collections.abc import Callable, Iterator
+import shutil
+import time
+from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +16,7 @@ import numpy as np
 from filelock import FileLock
 
 from ribvert.archive.catalogue import Listed
-from ribvert.atomic import load_json, store, store_json
+from ribvert.atomic import PART, load_json, replacing, store, store_json
 from ribvert.errors import InputError, NotFoundError
 from ribvert.formats.label_map import write_label_map
 from ribvert.imaging.dicom.files import read_header
@@ -31,6 +33,7 @@ MAX_NAME_BYTES = 200
 SECOND_DICOM = ".dicom"
 NOT_ON_WINDOWS = '<>:"|?*'
 CONVERTED_KEPT = 20
+SETTLED_NS = 2 * 10**9  # some file systems give two changes this close together one time
 logger = logging.getLogger(__name__)
 
 
@@ -72,13 +75,15 @@ class Scans:
     def __init__(self, folder: Path, cache: Path) -> None:
         self._folder, self._cache = folder, cache
         self._series: dict[tuple[Path, int], dict[str, Place]] = {}
+        self._listing: tuple[int | None, dict[str, Place]] = None, {}  # the last one, and the folder's time then
 
     def places(self, thorough: bool = False) -> dict[str, Place]:
         """Of several with one name, a volume has it before DICOM, and the others keep their suffix.
 
         A picture beside either is its preview, and is left out. `thorough` looks deep into folders.
         """
-        files = []
+        files, changed = [], self._folder.stat().st_mtime_ns
+        settled = time.time_ns() - changed > SETTLED_NS
         series: dict[str, Place] = {}
         for path in self._folder.iterdir():
             # Hidden files include the `._` companions that macOS writes.
@@ -96,10 +101,16 @@ class Scans:
                 places[_sendable(name)], first[name] = place, kind
             elif kind < 2 or first[name] == 2:
                 places.setdefault(_sendable(name + SECOND_DICOM if kind == 1 else place.path.name), place)
+        self._listing = changed if settled else None, places
         return dict(sorted(places.items()))
 
     def place(self, name: str) -> Place:
-        if (found := self.places().get(name)) is None:
+        """A file is looked up in the last listing while that holds, so that a pass over thousands lists them once."""
+        changed, places = self._listing
+        found = places.get(name) if changed == self._folder.stat().st_mtime_ns else None
+        if not (found and extension_of(found.path.name) and found.path.is_file()):
+            found = self.places().get(name)
+        if found is None:
             raise NotFoundError(f"The studies folder has no scan called {name!r}.")
         return Place(found.path, _stamp(found.path))
 
@@ -110,13 +121,13 @@ class Scans:
     def read(self, name: str, place: Place | None = None) -> Scan:
         return read_scan(self.source(name, place or self.place(name)))
 
-    def identity(self, name: str, place: Place | None = None) -> Identity:
-        """It takes a reading of the scan, once."""
+    def identity(self, name: str, place: Place | None = None, read: Scan | None = None) -> Identity:
+        """It takes a reading of the scan, once, unless that is given."""
         place = place or self.place(name)
 
         def learn() -> dict[str, Any]:
             source = self.source(name, place)
-            scan = read_scan(source)
+            scan = read or read_scan(source)
             return {"scan_id": scan.fingerprint(), "outline": _outline(scan), "patient": _patient(source)}
 
         return Identity(**self._remembered(f"scan {name}", place.stamp, learn))
@@ -166,6 +177,20 @@ class Scans:
                 if not rename:
                     raise InputError(f"A different scan is already called {name!r}: give this one another name.")
         return own + ending
+
+    def link(self, name: str, file: Path, taken: Container[str], copy: bool) -> tuple[str, Place]:
+        """Under the first of `NAME`, `NAME_2` and so on that is not `taken` in lower case."""
+        check_name("scan's name", name)
+        own = next(one for one in _numbered(name) if one.casefold() not in taken)
+        path = self._folder / (own + extension_of(file.name))
+        with replacing(path, PART) as draft:
+            for make in () if copy else (draft.hardlink_to, draft.symlink_to):
+                with suppress(OSError):  # another file system, or one with no links
+                    make(file.resolve())
+                    break
+            else:
+                shutil.copy2(file, draft)
+        return own, Place(path, _stamp(path))
 
     def namesake(self, name: str, scan_id: str, preferred: str) -> str:
         """Of the scans that were uploaded as `name`, the one with this id, or else the `preferred` one."""

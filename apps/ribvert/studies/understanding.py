@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ribvert.errors import InputError
 from ribvert.formats.dicom.seg_reader import read_seg
@@ -64,7 +65,7 @@ def understand(studies: Studies, submission: Submission, scan: Scan, scratch: Pa
     if not submission.extension:
         raise InputError(f"A label's file name must end in one of {', '.join(LABEL_EXTENSIONS)}.")
     if submission.extension == ".json":
-        yield from _from_scene(_scene(submission), scan, scratch)
+        yield from from_scene(_scene(submission), scan, scratch)
         return
     if tag not in (*BY_CONTENT, *FILES) and submission.extension != ".dcm":  # kept, and never trained on
         read_label_map(file, scan.grid)
@@ -76,12 +77,16 @@ def understand(studies: Studies, submission: Submission, scan: Scan, scratch: Pa
     else:
         segments = read_segments(file, scan.grid, submission.label_info, expected)
     if (task := painted_task(segments, expected) or expected or "ribs") == "ribs":
-        write_label_map(ribs := rib_map(segments, scan.grid), scan.grid, scratch / FILES[task])
-        yield Understood(task, scratch / FILES[task], list(rib_faults(ribs, scan.grid)))
+        yield from_rib_map(rib_map(segments, scan.grid), scan, scratch)
     else:
         known = [sort_scene(read_rois(one)) for one in _shown(studies, submission, task)]
         scene = scene_of(segments, task, scan.grid, known)
-        yield from _from_scene(scene, scan, scratch, list(block_faults(scene.boxes or ())))
+        yield from from_scene(scene, scan, scratch, list(block_faults(scene.boxes or ())))
+
+
+def from_rib_map(ribs: NDArray[np.uint8], scan: Scan, scratch: Path) -> Understood:
+    write_label_map(ribs, scan.grid, scratch / FILES["ribs"])
+    return Understood("ribs", scratch / FILES["ribs"], list(rib_faults(ribs, scan.grid)))
 
 
 def _from_dicom(file: Path, scan: Scan, source: Path | Series | Picture) -> Segments:
@@ -113,7 +118,7 @@ def _scene(submission: Submission) -> Scene:
     return scene
 
 
-def _from_scene(scene: Scene, scan: Scan, scratch: Path, box_faults: Sequence[str] = ()) -> Iterator[Understood]:
+def from_scene(scene: Scene, scan: Scan, scratch: Path, box_faults: Sequence[str] = ()) -> Iterator[Understood]:
     if scene.boxes is not None:
         if scan.is_picture:
             raise InputError("A picture takes landmarks and no fracture boxes: label each point as 'L1 AS'.")

@@ -1,0 +1,1 @@
+"""Public collections, taken into a studies folder as they unpack."""
