@@ -13,7 +13,8 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
         type=Path,
         nargs="+",
         metavar="SCAN",
-        help="a .nii.gz, .nii, .nrrd, .mha, PNG, JPEG or TIFF file, or a DICOM file, folder or zip",
+        help="a .nii.gz, .nii, .nrrd, .mha, PNG, JPEG or TIFF file; a DICOM file, folder or zip; "
+        "or a cohort: a folder tree, or a CSV list with a column `path`",
     )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets one folder for each scan")
     parser.add_argument("--tasks", type=_names, help="of ribs,fractures,vertebrae; default: all that suit the scan")
@@ -25,14 +26,15 @@ def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) 
         "--no-report", action="store_true", help="write no report.html, which holds the scan's pictures"
     )
     parser.add_argument("--dicom", action="store_true", help="for DICOM scans, also write DICOM SEG and SR")
+    cohorts = parser.add_argument_group("cohorts", "A tree or a list gets CSV tables, and resumes where it stopped.")
+    cohorts.add_argument("--cohort", action="store_true", help="do the same for scans that are named one by one")
+    cohorts.add_argument("--again", action="store_true", help="also analyse the scans that are already done")
+    cohorts.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, such as tcp://head:8786")
     parser.set_defaults(func=run)
 
 
 def run(args: argparse.Namespace) -> int:
-    done = analyze_all(
-        args.scans, args.out, args.tasks, args.fracture_threshold, args.studies, not args.no_report, args.dicom
-    )
-    return 0 if done else 1
+    return 0 if analyze_all(args) else 1
 
 
 def _names(text: str) -> list[str]:

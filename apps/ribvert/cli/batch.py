@@ -1,144 +1,120 @@
-"""Working through many scans, so that one that fails does not stop the rest."""
+"""A run of `ribvert analyze`: its checks, its progress bar and what it prints."""
 
-import os
+import argparse
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
-from pydicom.dataset import Dataset
 from tqdm import tqdm
 
-from ribvert.analysis import analyze, checked_tasks, checked_threshold, serving_weights
+from ribvert.analysis import checked_tasks, checked_threshold, serving_weights
+from ribvert.archive.home import folder_of
 from ribvert.cli.common import say
+from ribvert.cohort.entry import Entry, Outcome
+from ribvert.cohort.gather import absolute, gather
+from ribvert.cohort.ledger import FOLDER, Ledger
+from ribvert.cohort.sheets import COLUMNS, write_sheets
+from ribvert.cohort.work import Settings, Worker
 from ribvert.errors import InputError
-from ribvert.findings import Findings
-from ribvert.formats.results import ResultsFolder
-from ribvert.fractures.finding import CAVEAT
-from ribvert.imaging.dicom.picture import Picture
-from ribvert.imaging.dicom.series import Series
-from ribvert.imaging.picture import in_own_units
-from ribvert.imaging.reader import Source, list_scans, read_scan
-from ribvert.imaging.scan import Scan
-from ribvert.ribs.cage import NUMBERING
-from ribvert.vertebrae import finding as vertebrae
-lazy from ribvert.formats.dicom.export import dicom_objects
-lazy from ribvert.review.reading import Reading
-lazy from ribvert.review.report import write_report
+lazy from ribvert.cohort.cluster import connected, outcomes_on
 
-BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
+BAR = "{percentage:3.0f}%|{bar:20}| {elapsed}<{remaining} {desc}"
 
 
-def analyze_all(
-    paths: Sequence[Path],
-    out: Path,
-    tasks: Sequence[str] | None,
-    threshold: float | None,
-    studies: str | None,
-    report: bool,
-    dicom: bool,
-) -> bool:
+def analyze_all(args: argparse.Namespace) -> bool:
     """Report results and warnings on standard output and failures on standard error. True if nothing failed."""
-    run = partial(analyze, tasks=checked_tasks(tasks), fracture_threshold=checked_threshold(threshold), studies=studies)
-    serving_weights(studies)  # a mistyped folder is refused once, and not for each scan
+    warnings.filterwarnings("ignore", module="pydicom")  # they quote header values
+    tasks, threshold = checked_tasks(args.tasks), checked_threshold(args.fracture_threshold)
+    weights = serving_weights(args.studies and absolute(folder_of(args.studies)))
+    entries, cohort = gather(args.scans, args.out, args.cohort or bool(args.scheduler))
+    settings = Settings(
+        out=absolute(args.out),
+        weights=weights,
+        tasks=tasks,
+        threshold=threshold,
+        report=not args.no_report,
+        dicom=args.dicom,
+        cohort=cohort,
+        again=args.again,
+    )
+    outcomes: list[Outcome] = []
+    with ExitStack() as stack:
+        client = stack.enter_context(connected(args.scheduler)) if args.scheduler else None
+        _prepare(args.out, args.scans, cohort)
+        if client and not client.nthreads():
+            say("The scheduler has no workers yet. The run starts when one joins.")
+        queue = Ledger(settings.out).suspects_last(entries) if cohort else entries
+        bar = _Bar(stack.enter_context(tqdm(bar_format=BAR, leave=False, disable=None, miniters=0)), entries)
+        stream = outcomes_on(client, queue, settings) if client else Worker(settings).outcomes(queue, bar.show)
+        try:
+            for outcome in stream:
+                outcomes.append(outcome)
+                bar.count(outcome)
+                with tqdm.external_write_mode():
+                    _tell(outcome, args.out)
+        finally:  # also after Ctrl-C
+            stack.close()
+            concluded = not cohort or _conclude(args.out, entries, outcomes)
+    return concluded and all(one.status != "failed" for one in outcomes)
+
+
+class _Bar:
+    """The scans of one entry share its step."""
+
+    def __init__(self, bar: tqdm, entries: Sequence[Entry]) -> None:
+        self._bar, self._done = bar, 0.0
+        bar.total = sum(not one.excuse for one in entries)
+
+    def show(self, outcome: Outcome, fraction: float) -> None:
+        total = self._bar.total
+        self._bar.set_description_str(_printable(f"[{min(int(self._done) + 1, total)}/{total}] {outcome.name}"), False)
+        self._bar.update(min(self._done + fraction / outcome.count, total) - self._bar.n)
+
+    def count(self, outcome: Outcome) -> None:
+        if not outcome.entry.excuse:
+            self.show(outcome, 1)
+            self._done = round(self._done + 1 / outcome.count, 9)
+
+
+def _prepare(out: Path, given: Sequence[Path], cohort: bool) -> None:
+    for table in (out / name for name in COLUMNS if cohort):
+        if table.exists() and (not (out / FOLDER).exists() or table.resolve() in map(Path.resolve, given)):
+            raise InputError(f"The cohort's tables would replace {table}; choose another output folder.")
     try:
-        results = ResultsFolder(out)
+        (out / FOLDER if cohort else out).mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"The output folder {out} cannot be made: {error.strerror}.") from error
-    warnings.filterwarnings("ignore", module="pydicom")  # they quote header values
-
-    failures: list[str] = []
-    for count, path in enumerate(paths, start=1):
-        with _reporting(str(path), failures):
-            scans = list_scans(path)
-            for name, source in scans:
-                with _reporting(str(path) if len(scans) == 1 else f"{path} ({name})", failures):
-                    scan, findings = _with_progress(run, source, f"[{count}/{len(paths)}] {name}")
-                    objects, obstacles = _as_dicom(source, scan, findings) if dicom else ({}, [])
-                    folder = results.add(
-                        name, findings, partial(_report, scan, findings, name) if report else None, objects
-                    )
-                    _summarise(folder, findings.warned(*(f"No DICOM was written. {one}" for one in obstacles)))
-                    del scan, findings, objects  # before the next is read
-    return not failures
 
 
-def _with_progress(run: Callable[..., Findings], source: Source, title: str) -> tuple[Scan, Findings]:
-    with tqdm(total=100, desc=title, bar_format=BAR, leave=False, disable=None) as bar:
-        scan = read_scan(source)
-        return scan, run(scan, progress=lambda done: bar.update(int(100 * done) - bar.n))
+def _tell(outcome: Outcome, out: Path) -> None:
+    if outcome.status == "failed":
+        scan = f"{outcome.entry.path}{f' ({outcome.name})' * (outcome.count > 1)}"
+        print(_printable(f"{scan}: {outcome.cause}"), file=sys.stderr)
+    elif outcome.summary:
+        for line in (f"{out / outcome.folder}: {outcome.summary[0]}".rstrip(), *outcome.summary[1:]):
+            say(line)
 
 
-def _report(scan: Scan, findings: Findings, name: str, path: Path) -> None:
-    write_report(scan, findings, path, os.fsencode(name).decode(errors="replace"))
-
-
-def _as_dicom(source: Source, scan: Scan, findings: Findings) -> tuple[dict[str, Dataset], list[str]]:
-    """The objects by file name, or else why there are none."""
-    if not isinstance(source, Series | Picture):
-        return {}, ["The scan is not DICOM, so there are no images to refer to."]
-    reading = Reading(grid=in_own_units(scan).grid, units=scan.units).with_result(findings.to_dict(), findings.tasks)
-    label_map = findings.cage.label_map if findings.cage else None
-    try:
-        objects = dicom_objects(source, reading, findings.tasks, label_map, scan.grid)
-    except InputError as error:
-        return {}, [str(error)]
-    return objects, [] if objects else ["A segmentation cannot be empty."]
-
-
-def _summarise(folder: Path, findings: Findings) -> None:
-    count = len(findings.ribs)
-    found = f"{count} rib{'s' * (count > 1)}, {NUMBERING[findings.rib_numbering]}" if count else "no ribs"
-    lines = [
-        f"{folder}: {found}" if findings.cage else f"{folder}:",
-        *_fracture_lines(findings),
-        *_vertebra_lines(findings),
+def _conclude(out: Path, entries: Sequence[Entry], outcomes: list[Outcome]) -> bool:
+    """Write the tables. Entries that a stopped run did not reach are in them as such."""
+    order, reached = {entry: place for place, entry in enumerate(entries)}, {one.entry for one in outcomes}
+    left = [
+        Outcome(entry=one, name=one.name, status="waiting") for one in entries if not (one in reached or one.excuse)
     ]
-    lines += [f"  warning: {one}" for one in findings.warnings]
-    for line in lines:
-        say(line)
-
-
-def _fracture_lines(findings: Findings) -> Iterator[str]:
-    if not (wall := findings.chest_wall):
-        return
-    for one in findings.fractures:
-        yield f"  fracture candidate: {one.rib.name}, {one.sector}, {one.type}, score {one.score:.2f}"
-    score = f"provisional RibScore {'at least ' * wall.lower_bound}{wall.ribscore}"
-    summary = score if findings.fractures else "no candidates above the threshold"
-    yield f"  fractures: {summary}. {CAVEAT}"
-
-
-def _vertebra_lines(findings: Findings) -> Iterator[str]:
-    if not findings.vertebrae:
-        return
-    for count, one in enumerate(findings.vertebrae, start=1):
-        if one.genant_grade:
-            yield f"  vertebral deformity: {one.level or f'body {count}'}, {one.deformity}"
-    levels = [one.level for one in findings.vertebrae if one.level]
-    parts = [f"{len(findings.vertebrae)} measured", f"{levels[0]} to {levels[-1]}" if levels else "not named"]
-    angles = findings.lordosis_degrees.items()
-    parts += [f"lordosis {name.replace('_', '-')} {angle:.0f} degrees" for name, angle in angles if angle is not None]
-    yield f"  vertebrae: {', '.join(parts)}. {vertebrae.CAVEAT}"
-
-
-@contextmanager
-def _reporting(scan: str, failures: list[str]) -> Iterator[None]:
     try:
-        yield
-    except Exception as error:  # noqa: BLE001 (whatever one scan does, the others still run)
-        failures.append(scan)
-        line = " ".join(f"{scan}: {_cause(error)}".splitlines())
-        print("".join(one if one.isprintable() else repr(one)[1:-1] for one in line), file=sys.stderr)
+        write_sheets(out, sorted(outcomes + left, key=lambda one: (order[one.entry], one.index)))
+    except OSError as error:
+        print(f"ribvert: The tables cannot be written: {error.strerror}. Run again for them.", file=sys.stderr)
+        return False
+    counts = Counter("resumed" if one.resumed and one.folder else one.status for one in outcomes + left)
+    words = {"done": "analysed", "resumed": "done before", "failed": "failed", "waiting": "not reached"}
+    words["skipped"] = "left out as no scan (see skipped.csv)"
+    say(f"{out / 'scans.csv'}: {', '.join(f'{counts[key]} {text}' for key, text in words.items() if counts[key])}")
+    return True
 
 
-def _cause(error: Exception) -> str:
-    if isinstance(error, InputError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "There is not enough memory for this scan."
-    if isinstance(error, OSError) and error.strerror:
-        return f"A file could not be read or written: {error.strerror}."
-    return f"ribvert failed on this scan ({type(error).__name__}: {error}); `ribvert.analyze` in Python shows where."
+def _printable(text: str) -> str:
+    return "".join(one if one.isprintable() else repr(one)[1:-1] for one in " ".join(text.splitlines()))

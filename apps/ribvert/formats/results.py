@@ -3,7 +3,7 @@
 import itertools
 import json
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from pydicom.dataset import Dataset
@@ -21,6 +21,11 @@ RIBS_SEG = "ribs.dcm"
 FRACTURES_SEG = "fractures.dcm"
 REPORT_SR = "report.dcm"
 DICOM_TASKS = {RIBS_SEG: {"ribs"}, FRACTURES_SEG: {"fractures"}, REPORT_SR: {"fractures", "vertebrae"}}
+FILES = (FINDINGS, RIBS, FRACTURES, VERTEBRAE, REPORT, *DICOM_TASKS)
+
+
+def numbered(name: str) -> Iterator[str]:
+    return itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
 
 
 class ResultsFolder:
@@ -37,11 +42,17 @@ class ResultsFolder:
         findings: Findings,
         write_report: Callable[[Path], None] | None = None,
         dicom: Mapping[str, Dataset] | None = None,
+        outdated: tuple[str, str] | None = None,
     ) -> Path:
-        """Write into `name`, or into `name_2` and so on if that is taken. An earlier run on this scan is replaced."""
-        name = name if name.strip(".") else "scan"
-        names = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
-        folder = next(folder for folder in map(self._root.joinpath, names) if self._is_free(folder, findings.scan_id))
+        """Write into `name`, or into `name_2` and so on if that is taken. An earlier run on this scan is replaced.
+
+        So is the `outdated` result, given as its folder's name and its `scan_id`, even if the scan has since changed.
+        """
+        if outdated and self._is_free(self._root / outdated[0], outdated[1]):
+            folder, changed = self._root / outdated[0], outdated[1] != findings.scan_id
+        else:
+            folders = map(self._root.joinpath, numbered(name if name.strip(".") else "scan"))
+            folder, changed = next(one for one in folders if self._is_free(one, findings.scan_id)), False
         with tempfile.TemporaryDirectory(prefix=".", dir=self._root) as scratch:
             draft = Path(scratch, "draft")
             draft.mkdir()
@@ -57,9 +68,9 @@ class ResultsFolder:
             for file_name, dataset in (dicom or {}).items():
                 dataset.save_as(draft / file_name, enforce_file_format=True)
             if folder.exists():
-                for file_name, tasks in {**DICOM_TASKS, REPORT: set(findings.tasks)}.items():  # they would be stale
-                    if tasks.intersection(findings.tasks):
-                        (folder / file_name).unlink(missing_ok=True)
+                stale = [REPORT, *(one for one, tasks in DICOM_TASKS.items() if tasks.intersection(findings.tasks))]
+                for file_name in set(FILES) - {FINDINGS} if changed else stale:
+                    (folder / file_name).unlink(missing_ok=True)
                 for file in sorted(draft.iterdir(), key=lambda one: one.name == FINDINGS):
                     file.replace(folder / file.name)
             else:

@@ -1,0 +1,1 @@
+"""Many scans in one run: finding them, working through them, resuming, and their tables."""
