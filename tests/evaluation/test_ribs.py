@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ribvert.evaluation.ribs import score_ribs
+from ribvert.evaluation.ribs import compare_lines, score_ribs
 from ribvert.imaging.geometry import Grid
 from ribvert.ribs.names import UNKNOWN
 
@@ -22,3 +22,12 @@ def test_scores_of_bars_with_known_errors():
     assert (misnumbered.right, misnumbered.dice, misnumbered.farthest_miss_mm) == (False, 0, np.inf)
     assert (short.named_right, misnumbered.named_right, misnumbered.mostly_named) == (True, False, 3)
     assert score.stray_ml == pytest.approx(1)
+    assert (score.invented, score.numbers_kept) == (("rib_left_3",), False)
+    assert score_ribs(reference, found * (found == 1) + 2 * (found == 3).astype(np.uint8), grid).numbers_kept
+
+
+def test_centreline_distance_counts_both_ways():
+    true = np.outer(np.arange(100), (1, 0, 0))
+    assert compare_lines(true, np.add(true, (0, 3, 0))) == (3, 1)
+    # The 50 points that are left out are 1 to 50 mm away, and five of them are near enough.
+    assert compare_lines(true, true[:50]) == pytest.approx((1275 / 100 / 2, 105 / 150))
