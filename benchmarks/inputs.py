@@ -22,7 +22,7 @@ from ribvert.imaging.reader import Source, read_scan
 from ribvert.imaging.scan import Scan
 
 SPACING_MM = (1.25, 1.25, 1.25)
-FINE_MM, END_MM = 0.05, 10.0
+FINE_MM = 0.05
 type Found = dict[str, Any]
 
 _runs: dict[tuple[Any, ...], Found] = {}
@@ -43,14 +43,6 @@ def analysed(source: Source, task: str | None) -> Found:
 
 def lines(one: Any, other: Any) -> float:
     return float(KDTree(evenly(np.array(other), FINE_MM)).query(one)[0].max())
-
-
-def between_ends(found: Found, clean: Found) -> float:
-    pairs = [(one["centerline"], other["centerline"]) for one, other in zip(found["ribs"], clean["ribs"], strict=True)]
-    end = round(END_MM / FINE_MM)
-    return max(
-        lines(evenly(np.array(one), FINE_MM)[end:-end:20], other) for pair in pairs for one, other in (pair, pair[::-1])
-    )
 
 
 def distances(found: Found, clean: Found) -> dict[str, float]:
@@ -91,8 +83,6 @@ def outcome(row: Row, clean: scans.Clean, folder: Path) -> tuple[bool, str]:
     worst = {task: max(one[task] for one in each) for task in each[0]}
     same = "ribs" in worst and ("same rib numbers" if np.isfinite(worst["ribs"]) else "other rib numbers")
     figures = [f"{task} {mm:.2f} mm" if np.isfinite(mm) else f"other {task}" for task, mm in worst.items()]
-    if 0 < worst.get("ribs", 0) < np.inf:
-        figures.append(f"ribs without their ends {max(between_ends(one, reference) for one in results):.2f} mm")
     text = ", ".join(filter(None, [same, *figures]))
     return right and max(
         worst.get(task, 0) for task in row.judged

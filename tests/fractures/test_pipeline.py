@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 from ribvert.evaluation.fractures import score_fractures
-from ribvert.fractures.pipeline import find_fractures, shipped_model
+from ribvert.evaluation.ribs import score_ribs
+from ribvert.fractures.pipeline import find_fractures
 from ribvert.fractures.simulation import breaks
 from ribvert.fractures.simulation.kinds import Break
 from ribvert.fractures.simulation.subject import Subject
 from ribvert.imaging.geometry import Grid, X, as_box
-from ribvert.imaging.polyline import distances_mm
+from ribvert.imaging.polyline import distances_mm, points_at
 from ribvert.imaging.scan import Scan
 from ribvert.ribs.pipeline import find_ribs
 from scans import read_ct
@@ -29,7 +30,7 @@ def found(broken_chest):
 
 @pytest.fixture(scope="module")
 def patient(shared_data):
-    return Patient(read_ct(shared_data, HELD_OUT), shipped_model())
+    return Patient(read_ct(shared_data, HELD_OUT))
 
 
 def test_each_finding_has_its_rib_place_and_type(found, broken_chest):
@@ -89,8 +90,10 @@ def test_an_unedited_patient_has_at_most_one_candidate(patient):
 @pytest.mark.parametrize("seed", [0, 1])
 def test_six_displaced_fractures_on_one_side_change_no_number(patient, seed):
     trial = patient.six_displaced(seed)
-    hits = [(hit.rib.name, one.rib.name) for hit, one in zip(trial.score.hits, trial.injuries, strict=True) if hit]
-    assert trial.numbers_kept
+    cage = find_ribs(trial.scan)
+    score = score_fractures([one.box for one in trial.injuries], find_fractures(trial.scan, cage))
+    hits = [(hit.rib.name, one.rib.name) for hit, one in zip(score.hits, trial.injuries, strict=True) if hit]
+    assert score_ribs(trial.ribs, cage.label_map, cage.grid).numbers_kept
     assert len(hits) >= 5
     assert all(ours == true for ours, true in hits)
 
@@ -103,3 +106,14 @@ def test_a_gap_that_parts_the_mask_is_searched(patient):
     (hit,) = score_fractures([box], find_fractures(subject.scan, cage)).hits
     assert hit.rib.name == "rib_right_6"
     assert [rib.name for rib in cage.ribs] == [rib.name for rib in patient.cage.ribs]
+
+
+def test_a_centre_does_not_depend_on_where_the_strip_starts(found, broken_chest):
+    (cage, _), (scan, truth) = found, broken_chest
+    rib, centres = cage.ribs[4], []
+    for start_mm in (100, 100.8, 101.6, 102.4):  # across one of the network's cells
+        part = replace(rib, centerline=points_at(rib.centerline, np.linspace(start_mm, 200, 34)))
+        centres += [one.center for one in find_fractures(scan, replace(cage, ribs=(part,)))]
+    assert len(centres) == 4
+    assert np.ptp(centres, axis=0).max() < 1
+    assert np.linalg.norm(np.subtract(centres, truth[rib.name]), axis=1).max() < 2

@@ -34,6 +34,12 @@ def assert_follows(line, truth, tolerance_mm=1.5):
     assert np.linalg.norm(line[[0, -1]] - truth[[0, -1]], axis=1).max() < 7
 
 
+def test_an_end_follows_its_ridge_and_does_not_jump_by_steps():
+    truths = [arc(0, stop=stop) for stop in np.linspace(2.5, 2.56, 9)]  # over two steps
+    beyond = [np.linalg.norm(traced(truth)[0][-1] - truth[-8]) for truth in truths]
+    assert np.ptp(beyond) < tracing.STEP_MM / 2
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_each_rib_is_one_line_from_its_head_outwards(seed):
     truth = [arc(height, side=side) for side in (1, -1) for height in (50, 25, 0)]

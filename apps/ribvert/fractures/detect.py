@@ -25,6 +25,7 @@ SAME_FRACTURE_IOU = 0.3  # between strips; the boxes of a series touch those on 
 LENGTH_STEP = 64  # voxels; the CPU compiles its kernels anew for every length of strip
 MIRRORINGS = ((), (0,), (2,), (0, 2))
 SECOND_LOOK = 0.5  # of the threshold: proposals from here up are scored again
+VOTE_POWER = 2  # of an anchor's odds, as its weight in the box; the best one alone jumps with the place of the cells
 RIM_MM = 7.0  # at each end of a strip: a rib that runs on out of it looks bent there
 EDGE_MM = 2.0  # nearer to the edge of the scan than this, a rib's cut end looks broken
 
@@ -66,7 +67,7 @@ class FractureModel:
         return [self._look_again(hu, strip, box) for box in within]
 
     def _look_again(self, hu: Tensor, strip: Strip, box: Tensor) -> Candidate:
-        """The second stage: the mean score, box and type of the best anchor at this box in each mirror image."""
+        """The second stage: the mean, over the mirror images, of the score, box and type that the anchors here give."""
         plan = self.plan
         start = int(np.clip(round(float(box[0]) / plan.voxel_mm) - plan.length // 2, 0, len(hu) - plan.length))
         patch = hu[start : start + plan.length]
@@ -79,10 +80,10 @@ class FractureModel:
             signs = torch.tensor([-1.0 if axis in axes else 1.0 for axis in range(3)])
             places = (centres - centres.mean(dim=0)) * signs + middle
             near = (places - box[:3]).abs().amax(dim=1) < 1.5 * plan.stride * plan.voxel_mm
-            logit, at = own_logits.where(near.repeat_interleave(len(anchors.SIZES_MM)), -torch.inf).max(dim=0)
-            own = anchors.decode(offsets[at, None], references[at, None])[0]
+            at = near.repeat_interleave(len(anchors.SIZES_MM))
+            own = (VOTE_POWER * own_logits[at]).softmax(dim=0) @ anchors.decode(offsets[at], references[at])
             own[:3] = (own[:3] - centres.mean(dim=0)) * signs + middle
-            logits.append(logit)
+            logits.append(own_logits[at].max())
             boxes.append(own)
             types.append(own_types[near].softmax(dim=1)[:, 1:].sum(dim=0))
         refined = torch.stack(boxes).mean(dim=0, keepdim=True).double().numpy()

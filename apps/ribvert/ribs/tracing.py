@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from ribvert.imaging.geometry import Points
 from ribvert.imaging.polyline import length_mm, unit
 
-STEP_MM = 3.0
+STEP_MM, SHORTEST_STEP_MM = 3.0, 0.3
 SPHERE_MM = 4.0  # looked at in each step
 OFF_COURSE_MM = 2.2  # spread of the weight across the course; it keeps a trace off a rib that touches its own
 CLAIMED_MM = 7.0  # no seed starts this close to a trace
@@ -18,6 +18,7 @@ SAME_RIB_MM = 10.0  # a trace that keeps this close to a longer one runs along t
 FAINTEST_SEED = 0.3
 FAINTEST_STEP = 0.25  # summed weight in the far half of the sphere
 SHORTEST_MM = 8.0
+TIP_MM = 1.5  # a ridge runs this far past its centreline, into the bone's round tip
 
 
 def trace(points: Points, weights: NDArray[np.float32]) -> list[Points]:
@@ -57,23 +58,41 @@ class _Tracer:
         weights = self.weights[near] ** 2
         offsets = self.points[near] - np.average(self.points[near], axis=0, weights=weights)
         tangent = np.linalg.eigh((offsets.T * weights) @ offsets)[1][:, -1]
+        if (to_ridge := self._step(seed, tangent, 0)) is not None:  # a seed is a voxel's centre
+            seed = seed + to_ridge
         return np.array([*self._onwards(seed, -tangent)[::-1], seed, *self._onwards(seed, tangent)])
 
     def _onwards(self, position: Points, tangent: Points) -> list[Points]:
-        line: list[Points] = []
-        while len(line) < 200:  # twice the longest rib; a ring would never end
-            ahead = position + STEP_MM * tangent
-            near = np.array(self.tree.query_ball_point(ahead, SPHERE_MM), dtype=int)
-            offsets = self.points[near] - ahead
-            along = offsets @ tangent
-            across = offsets - along[:, None] * tangent
-            off_course = (across * across).sum(axis=1) / OFF_COURSE_MM**2
-            weights = self.weights[near] * np.exp(-0.5 * off_course) * (along > -STEP_MM / 2)
-            if weights[along > 0].sum() < FAINTEST_STEP or weights[self.taken[near]].sum() > weights.sum() / 2:
-                break
-            sharpened = weights * self.weights[near]
-            step = STEP_MM * tangent + sharpened @ across / sharpened.sum()
+        line = [position]
+        while len(line) <= 200 and (step := self._step(position, tangent, STEP_MM)) is not None:  # a ring has no end
             position = position + step
             tangent = unit(tangent + 2 * unit(step))
             line.append(position)
-        return line
+        if len(line) > 1:
+            end = self._end(position, course := unit(position - line[-2]))
+            is_past = (end - line[-2]) @ course < SHORTEST_STEP_MM
+            line[-2 if is_past else -1 :] = [end]
+        return line[1:]
+
+    def _end(self, last: Points, course: Points) -> Points:
+        """Where an even ridge of the same centre of weight would end. The last step alone can jump by its length."""
+        near = np.array(self.tree.query_ball_point(last, 2 * SPHERE_MM), dtype=int)
+        offsets = self.points[near] - last
+        along = offsets @ course
+        off_course = ((offsets * offsets).sum(axis=1) - along**2) / OFF_COURSE_MM**2
+        weights = self.weights[near] * np.exp(-0.5 * off_course) * (along > -2 * STEP_MM) * (along < STEP_MM)
+        beyond = 2 * (np.average(along, weights=weights) + STEP_MM)
+        return np.asarray(last + (np.clip(beyond, -STEP_MM, STEP_MM / 2) - TIP_MM) * course)
+
+    def _step(self, position: Points, tangent: Points, step_mm: float) -> Points | None:
+        ahead = position + step_mm * tangent
+        near = np.array(self.tree.query_ball_point(ahead, SPHERE_MM), dtype=int)
+        offsets = self.points[near] - ahead
+        along = offsets @ tangent
+        across = offsets - along[:, None] * tangent
+        off_course = (across * across).sum(axis=1) / OFF_COURSE_MM**2
+        weights = self.weights[near] * np.exp(-0.5 * off_course) * (along > -STEP_MM / 2)
+        if weights[along > 0].sum() < FAINTEST_STEP or weights[self.taken[near]].sum() > weights.sum() / 2:
+            return None
+        sharpened = weights * self.weights[near]
+        return np.asarray(step_mm * tangent + sharpened @ across / sharpened.sum())
