@@ -9,6 +9,7 @@ from torch.nn import functional
 from ribvert.imaging.geometry import Grid, Points, as_box, as_shape
 
 SLAB_VOXELS = 1 << 20
+BAND = 32
 
 
 def resample(voxels: NDArray[np.generic], source: Grid, target: Grid, *, limits: tuple[float, float]) -> Tensor:
@@ -121,8 +122,17 @@ def _average(
     rows = max(SLAB_VOXELS // voxels[0].size, 1)
     for start in range(0, len(voxels), rows):
         slab = torch.from_numpy(voxels[start : start + rows].astype(np.float32, order="C")).clamp_(*limits)
-        torch.matmul(second, slab @ third.T, out=planes[start : start + rows])
+        planes[start : start + rows] = _weighted(_weighted(slab, third).mT.contiguous(), second).mT
     return (first @ planes.flatten(1)).view(-1, *planes.shape[1:])
+
+
+def _weighted(values: Tensor, weights: Tensor) -> Tensor:
+    """Along the last axis. Each band of outputs takes only the inputs that it has a share of."""
+    rows, bands = values.flatten(0, -2), []
+    for band in weights.split(BAND):
+        first, last = band.any(dim=0).nonzero()[[0, -1], 0].tolist()
+        bands.append(rows[:, first : last + 1] @ band[:, first : last + 1].T)
+    return torch.cat(bands, dim=1).view(*values.shape[:-1], -1)
 
 
 def _weights(centres: NDArray[np.float64], step: float, size: int) -> Tensor:

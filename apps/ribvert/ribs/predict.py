@@ -16,6 +16,7 @@ from ribvert.imaging.scan import Scan
 from ribvert.learning import store
 from ribvert.learning.device import best_device, fast_dtype
 from ribvert.learning.inference import fold_batch_norms
+from ribvert.learning.winograd import use_winograd
 from ribvert.ribs import network as net
 from ribvert.ribs.plan import RibPlan
 from ribvert.ribs.spine import Spine, fit_spine
@@ -67,6 +68,10 @@ class RibModel:
         store.load_weights(folder, self.network)
         fold_batch_norms(self.network)
         self.network.to(self.device, self.dtype, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        if (self.device.type, self.dtype) == ("cpu", torch.float32):
+            for level in (self.network.coarse, self.network.middle):
+                use_winograd(level.before)
+                use_winograd(level.after)
 
     @torch.inference_mode()
     def survey(self, scan: Scan) -> Survey:
@@ -167,8 +172,9 @@ def _seen(hu: Tensor, grid: Grid, scan: Scan) -> Tensor:
 
 
 def _output(level: net.Level, features: Tensor) -> Tensor:
-    output: Tensor = level.head(features)
-    return output.contiguous().to("cpu", torch.float32)
+    """The head as a matrix product, which a CPU does several times faster than the convolution."""
+    output = functional.linear(features.movedim(1, -1), level.head.weight.flatten(1), level.head.bias)
+    return output.movedim(-1, 1).contiguous().to("cpu", torch.float32)
 
 
 def _above(probability: Tensor, grid: Grid, threshold: float) -> tuple[Points, NDArray[np.float32]]:
