@@ -92,6 +92,7 @@ def analyze_with(
     cage: RibCage | None = None,
 ) -> Findings:
     """`analyze`, for a scan that has been read, with each task's weights chosen. A `cage` is what they found before."""
+    scan_id = scan.fingerprint()  # as it was read, which is how a studies folder knows it
     scan, is_ct, chosen = prepared(scan, checked_tasks(asked))
     shares = np.cumsum([0, *(TIME_SHARES[task] for task in chosen)])
 
@@ -101,7 +102,7 @@ def analyze_with(
 
     findings = Findings(
         tasks=chosen,
-        scan_id=scan.fingerprint(),
+        scan_id=scan_id,
         grid=scan.grid,
         units=scan.units,
         # In a CT, vertebrae get their levels from the ribs.

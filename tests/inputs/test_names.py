@@ -3,11 +3,13 @@
 import json
 import os
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 
+import ribvert
 from input_files import compressed, dicom, zipped
 from ribvert.cli import main
 from ribvert.formats.label_map import WRITERS, write_label_map
@@ -42,3 +44,8 @@ def test_a_batch_gives_each_its_result_or_its_refusal(tmp_path, small_ct, arriva
     assert json.loads((out / LATIN / "findings.json").read_bytes())["units"] == "px"
     assert (out / LATIN / "report.html").exists()
     assert arrivals[-1].fingerprint() == small_ct.fingerprint()
+
+
+def test_results_and_the_studies_folder_agree_on_the_id_of_a_ct_that_needs_converting(small_ct, arrivals):
+    stored = replace(small_ct, voxels=(small_ct.voxels + 1024).astype(np.float32))
+    assert ribvert.analyze(stored, ["ribs"]).scan_id == stored.fingerprint() != arrivals[-1].fingerprint()

@@ -22,9 +22,9 @@ ALLOWANCE = 10_000_000  # bytes of voxels; base64 and the rest of the page keep 
 def write_report(source: Source, findings: Findings, path: str | os.PathLike[str], name: str = "Scan") -> None:
     """`source` is what `findings` came from, and `name` the page's title."""
     scan, is_ct = read_scan(source), "ribs" in findings.weights
-    scan = as_hounsfield(scan) if is_ct else scan
     if scan.fingerprint() != findings.scan_id:
         raise InputError("The findings come from another scan.")
+    scan = as_hounsfield(scan) if is_ct else scan
     reading = Reading(grid=in_own_units(scan).grid, units=scan.units).with_result(findings.to_dict(), findings.tasks)
     painted = Painted.of(findings.cage.label_map, findings.cage.grid) if findings.cage else None
     voxels = packed(scan, is_ct, skeleton_of(scan, reading, painted) if is_ct else None, ALLOWANCE)
