@@ -4,7 +4,7 @@ import argparse
 import json
 
 from ribvert.cli.common import TASKS, Subparsers, add_author, add_command, author, say
-from ribvert.retraining.steps import checked_steps
+from ribvert.retraining.steps import checked_scans, checked_steps
 lazy from ribvert.learning import processes
 lazy from ribvert.retraining import rounds
 lazy from ribvert.studies.folder import Studies
@@ -14,6 +14,7 @@ def add_parser(subparsers: Subparsers) -> None:
     parser = add_command(subparsers, "train", train, "fine-tune a model on the labels; run it again to resume")
     parser.add_argument("task", choices=TASKS)
     parser.add_argument("--steps", metavar="N", help="default: by the number of scans")
+    parser.add_argument("--scans", metavar="N", help="train on up to N scans, or all; default: a short round's few")
 
     parser = add_command(subparsers, "weights", weights, "list the trained versions, and which of them serve")
     parser.add_argument("task", choices=TASKS, nargs="?")
@@ -26,9 +27,9 @@ def add_parser(subparsers: Subparsers) -> None:
 
 
 def train(studies: Studies, args: argparse.Namespace) -> None:
-    steps = checked_steps(args.steps)
+    steps, scans = checked_steps(args.steps), checked_scans(args.scans)
     with processes.joined():
-        rounds.train(studies, args.task, steps=steps, say=say)
+        rounds.train(studies, args.task, steps=steps, scans=scans, say=say)
 
 
 def weights(studies: Studies, args: argparse.Namespace) -> None:

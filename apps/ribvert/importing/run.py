@@ -71,7 +71,8 @@ class Import:
             labels = self._studies.labels(name, place)
             for task, part in member.parts.items():
                 self._take_part(name, labels, task, part, read, outcome)
-                outcome.states |= {task: one.state for one in labels.versions(task)[-1:]}
+                if versions := labels.versions(task):
+                    outcome.states[task] = versions[-1].state
         except Exception as error:  # noqa: BLE001 (one bad scan must not stop the rest)
             outcome.failures.append(_reason(error))
         return outcome

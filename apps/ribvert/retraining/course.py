@@ -14,7 +14,11 @@ from ribvert.findings import Findings
 from ribvert.imaging.scan import Scan
 from ribvert.learning.loop import Checkpoint, Schedule
 from ribvert.learning.versions import Weights, shipped
+from ribvert.retraining.shelf import Packed, Shelf
+from ribvert.retraining.steps import MOST_STEPS
 from ribvert.ribs.cage import RibCage
+
+TRAINING_TO_VALIDATION, MOST_VALIDATION = 4, 100  # scans
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +30,7 @@ class Case[Truth]:
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """The counts bound a round's time and memory, whatever the number of labels."""
+    """The counts bound a round's time, whatever the number of labels, unless it is asked to take more scans."""
 
     training_scans: int
     validation_scans: int
@@ -36,6 +40,10 @@ class Limits:
     useless: float  # a validation error at which weights and labels have too little in common to compare
     known: float  # the highest error on a basic case that counts as knowing it
     forgotten: float  # by how much more than before it may then be off
+
+    def for_scans(self, count: int) -> Limits:
+        validation = int(np.clip(count // TRAINING_TO_VALIDATION, self.validation_scans, MOST_VALIDATION))
+        return replace(self, training_scans=count, validation_scans=validation, steps=(self.steps[0], MOST_STEPS))
 
 
 class Course[Truth](ABC):
@@ -54,8 +62,14 @@ class Course[Truth](ABC):
     def examples(self, case: Case[Truth], random: np.random.Generator) -> list[Any]: ...
 
     @abstractmethod
-    def train(self, examples: list[list[Any]], schedule: Schedule, folder: Path) -> Iterator[Checkpoint]:
-        """From the serving weights, on each scan's examples."""
+    def pack(self, examples: list[Any]) -> Packed: ...
+
+    @abstractmethod
+    def unpack(self, packed: Packed, at: int) -> Any: ...
+
+    @abstractmethod
+    def train(self, examples: Shelf[Any], schedule: Schedule, folder: Path) -> Iterator[Checkpoint]:
+        """From the serving weights."""
 
     @abstractmethod
     def error(self, findings: Findings, truth: Truth) -> float:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from ribvert.evaluation.fractures import score_fractures
 from ribvert.findings import Findings
@@ -24,6 +25,7 @@ from ribvert.learning.loop import Checkpoint, Schedule
 from ribvert.learning.store import load_weights, read_plan
 from ribvert.phantoms.chest import chest_phantom
 from ribvert.retraining.course import Case, Course, Limits
+from ribvert.retraining.shelf import TAGS, Packed, Shelf
 from ribvert.ribs.pipeline import find_ribs, stored_model
 
 LEARNING_RATE = 3e-4
@@ -67,12 +69,23 @@ class FractureCourse(Course[Boxes]):
             examples += [one for _ in range(SIMULATED_PLACES) for one in lessons(subject, plan, random)]
         return examples
 
-    def train(self, examples: list[list[Example]], schedule: Schedule, folder: Path) -> Iterator[Checkpoint]:
+    def pack(self, examples: list[Example]) -> Packed:
+        return {
+            TAGS: torch.tensor([len(one.boxes) for one in examples]),
+            "hu": torch.from_numpy(np.stack([one.hu for one in examples])),
+            "boxes": torch.from_numpy(np.concatenate([one.boxes for one in examples])),
+        }
+
+    def unpack(self, packed: Packed, at: int) -> Example:
+        first, count = int(packed[TAGS][:at].sum()), int(packed[TAGS][at])
+        return Example(packed["hu"][at].numpy().copy(), packed["boxes"][first : first + count].numpy().copy())
+
+    def train(self, examples: Shelf[Example], schedule: Schedule, folder: Path) -> Iterator[Checkpoint]:
         load_weights(self.serving[self.task].folder, network := ProposalNet(self._plan()))
-        flat = [one for own in examples for one in own]
-        boxed, clear = [one for one in flat if len(one.boxes)], [one for one in flat if not len(one.boxes)]
+        boxed, clear = np.flatnonzero(examples.tags), np.flatnonzero(examples.tags == 0)
         repeats = max(round(BOXED_SHARE / (1 - BOXED_SHARE) * len(clear) / max(len(boxed), 1)), 1)
-        return train_fractures(network, clear + boxed * repeats, schedule, folder, LEARNING_RATE)
+        drawn = examples.picked(np.append(clear, np.tile(boxed, repeats)))
+        return train_fractures(network, drawn, schedule, folder, LEARNING_RATE)
 
     def error(self, findings: Findings, truth: Boxes) -> float:
         score = score_fractures(truth, findings.fractures)

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +20,20 @@ from ribvert.learning.versions import Weights
 from ribvert.retraining.course import Case, Course
 from ribvert.retraining.fractures import FractureCourse
 from ribvert.retraining.patients import patient_keys
+from ribvert.retraining.preparation import shelve
 from ribvert.retraining.progress import Progress
 from ribvert.retraining.promotion import Cases, examine
 from ribvert.retraining.ribs import RibCourse
-from ribvert.retraining.split import FEWEST_TRAINING, FEWEST_VALIDATION, Item, count_patients, split
+from ribvert.retraining.split import FEWEST_TRAINING, FEWEST_VALIDATION, Item, Official, count_patients, split
 from ribvert.retraining.vertebrae import VertebraCourse
 from ribvert.studies.folder import Studies
 from ribvert.studies.labels import Label
+from ribvert.studies.origins import origins_in
 from ribvert.studies.scans import digest
 
 COURSES: dict[str, type[Course[Any]]] = {one.task: one for one in (RibCourse, FractureCourse, VertebraCourse)}
 CHECKPOINT_STEPS = 10
+EXAMPLES = "examples"
 WAIT_S = 20  # for a round that is being stopped
 
 
@@ -46,12 +50,21 @@ class Round:
 
 
 def train(
-    studies: Studies, task: str, *, steps: int | None = None, seed: int = 0, say: Callable[[str], None] = print
+    studies: Studies,
+    task: str,
+    *,
+    steps: int | None = None,
+    scans: int | None = None,
+    seed: int = 0,
+    say: Callable[[str], None] = print,
 ) -> Weights | None:
-    """The new version, promoted or not, or None if there are too few labels. `say` gets each line of progress."""
+    """The new version, promoted or not, or None if there are too few labels. `say` gets each line of progress.
+
+    `scans` is the most to train on, if not a short round's few.
+    """
     with _alone(studies, task):
         course, progress = COURSES[task](serving_weights(studies.folder)), Progress(studies, task, say)
-        plan = processes.from_first(lambda: _plan(studies, course, steps, seed, progress))
+        plan = processes.from_first(lambda: _plan(studies, course, steps, scans, seed, progress))
         return _run(studies, course, plan, progress) if plan else None
 
 
@@ -69,16 +82,23 @@ def _alone(studies: Studies, task: str) -> Iterator[None]:
         lock.release()
 
 
-def _plan(studies: Studies, course: Course[Any], steps: int | None, seed: int, progress: Progress) -> Round | None:
+def _plan(
+    studies: Studies, course: Course[Any], steps: int | None, scans: int | None, seed: int, progress: Progress
+) -> Round | None:
     progress.report("Reading the labels")
-    rounds, limits = [entry.record for entry in studies.versions(course.task).rounds()], course.limits
-    items, checked = list(_items(studies, course, progress)), set[str]()
-    while True:  # only the scans that are chosen need be read
-        training, validation = split(items, rounds, limits)
-        if not (waiting := [one for one in training + validation if one.scan not in checked]):
+    rounds = [entry.record for entry in studies.versions(course.task).rounds()]
+    items, checked, official = list(_items(studies, course, progress)), set[str](), _official(studies)
+    limits = course.limits.for_scans(min(scans, len(items))) if scans else course.limits
+    while True:  # only the scans that decide whether there is a round need be read
+        training, validation = split(items, rounds, limits, official)
+        deciding = training[: course.limits.training_scans] + validation
+        if not (waiting := [one for one in deciding if one.scan not in checked]):
             break
         checked.update(one.scan for one in waiting)
-        items = [one for one in items if one not in waiting or _suits(studies, course.task, one, progress)]
+        unsuited = {one.scan for one in waiting if not _suits(studies, course.task, one, progress)}
+        items = [one for one in items if one.scan not in unsuited]
+    if tests := len({one.scan_id for one in items} & {one.scan_id for one, where in official if where == "test"}):
+        progress.report(f"Left out {tests} official test scans")
     if count_patients(training) < FEWEST_TRAINING or count_patients(validation) < FEWEST_VALIDATION:
         progress.finish(
             f"Too few labelled scans to tell whether training helps, so the current weights stay: {course.task} has "
@@ -92,6 +112,8 @@ def _plan(studies: Studies, course: Course[Any], steps: int | None, seed: int, p
             "could validate has a fracture, so weights that see none would pass."
         )
         return None
+    if not scans and len(training) == limits.training_scans:
+        progress.report(f"A short round trains on {len(training)} scans: `ribvert train --scans all` takes every one")
     return Round(
         parent=course.serving[course.task].version,
         training=training,
@@ -121,6 +143,17 @@ def _items(studies: Studies, course: Course[Any], progress: Progress) -> Iterato
             progress.report(f"Left out {name}: its label is {versions[-1].state.replace('_', ' ')}, and not approved")
 
 
+def _official(studies: Studies) -> Official:
+    """Even of scans that have left the folder, or have no label, since a copy or a later visit may be here."""
+    stated = studies.settings["patients"]
+    return [
+        (Item(scan=labels.name, scan_id=labels.scan_id, version=0, patient=[*keys, origin.patient_key]), origin.split)
+        for labels in studies.all_labels()
+        for keys in [patient_keys(labels.name, None, stated.get(labels.name))]
+        for origin in origins_in(labels)
+    ]
+
+
 def _suits(studies: Studies, task: str, item: Item, progress: Progress) -> bool:
     try:
         prepared(studies.scans.read(item.scan), (task,))
@@ -141,15 +174,11 @@ def _case(studies: Studies, course: Course[Any], item: Item) -> Case[Any]:
 
 def _run(studies: Studies, course: Course[Any], plan: Round, progress: Progress) -> Weights | None:
     home = studies.scratch / "training" / course.task
-    folder = home / digest(f"{plan}{course.serving['ribs'].name}")
+    folder, shelf = home / digest(f"{plan}{course.serving['ribs'].name}"), home / EXAMPLES
     if not processes.rank():
-        for abandoned in set(home.glob("*")) - {folder}:
+        for abandoned in set(home.glob("*")) - {folder, shelf}:
             shutil.rmtree(abandoned)
-    examples = []
-    for count, item in enumerate(plan.training, start=1):
-        progress.report(f"Preparing scan {count} of {len(plan.training)}", 0.2 * count / len(plan.training))
-        examples.append(course.examples(_case(studies, course, item), np.random.default_rng([plan.seed, count])))
-    if not any(examples):
+    if not (examples := shelve(course, plan.training, partial(_case, studies, course), plan.seed, shelf, progress)):
         progress.finish("The training scans have nothing to learn from, so the current weights stay.")
         return None
     # Batch norm keeps its statistics, which come from far more kinds of scan than one site has.
@@ -161,7 +190,6 @@ def _run(studies: Studies, course: Course[Any], plan: Round, progress: Progress)
         progress.report(line, 0.2 + 0.65 * checkpoint.step / plan.steps)
     if processes.rank():
         return None
-    examples.clear()
 
     progress.report(f"Checking the new weights on {len(plan.validation)} validation scans and on the basics", 0.9)
     return _conclude(studies, course, plan, folder, progress)
@@ -182,9 +210,10 @@ def _conclude(studies: Studies, course: Course[Any], plan: Round, folder: Path, 
     if versions.serving().version != plan.parent:
         promoted, reason = False, f"the weights were rolled back during the round; {reason}"
     details = {"reason": reason, "figures": verdict.figures, "halfway": halfway}
+    details["credits"] = sorted({own.credit for one in plan.training for own in origins_in(studies.labels(one.scan))})
     record = {key: value for key, value in asdict(plan).items() if key != "parent"} | details
     new = versions.add(folder, parent=plan.parent, promoted=promoted, details=record)
-    shutil.rmtree(folder)
+    shutil.rmtree(folder.parent)
     outcome = "is promoted and now serves" if promoted else "is not promoted, so the current weights stay"
     progress.finish(f"Version {new.version} of {course.task} {outcome}: {reason}.")
     return new

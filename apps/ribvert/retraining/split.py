@@ -9,6 +9,7 @@ from typing import Any
 from scipy.cluster.hierarchy import DisjointSet
 
 from ribvert.retraining.course import Limits
+from ribvert.studies.origins import Split, strictest
 from ribvert.studies.scans import digest
 
 FEWEST_TRAINING, FEWEST_VALIDATION = 2, 3  # patients
@@ -26,31 +27,46 @@ class Item:
     telling: bool = True  # see `Course.is_telling`
 
 
-def split(items: Sequence[Item], rounds: Sequence[Mapping[str, Any]], limits: Limits) -> tuple[list[Item], list[Item]]:
-    """The training and validation items. Whoever an earlier round trained on never validates."""
+Official = Sequence[tuple[Item, Split | None]]  # each imported scan's place in its collection, for any task
+
+
+def split(
+    items: Sequence[Item], rounds: Sequence[Mapping[str, Any]], limits: Limits, official: Official = ()
+) -> tuple[list[Item], list[Item]]:
+    """The training and validation items. Whoever an earlier round trained on never validates.
+
+    A collection's test patients do neither, and its validation patients never train. A site's own come first.
+    """
     trained, held = ([Item(**one) for own in rounds for one in own[key]] for key in ("training", "validation"))
-    patients, scans = _patients([*items, *trained, *held]), defaultdict(list)
+    patients = patients_of([*items, *trained, *held, *(one for one, _ in official)])
+    stated: dict[str, Split | None] = {}
+    for one, where in official:
+        stated[patients[one.scan_id]] = strictest([where, stated.get(patients[one.scan_id])])
+    items, scans = [one for one in items if stated.get(patients[one.scan_id]) != "test"], defaultdict(list)
     for one in sorted(items, key=lambda one: not one.telling):
         scans[patients[one.scan_id]].append(one)
     known, kept_out = ({patients[one.scan_id] for one in own} for own in (trained, held))
-    fresh = sorted(scans.keys() - known, key=lambda one: (one not in kept_out, digest(one)))
-    telling = next((one for one in fresh if scans[one][0].telling), None)
-    fresh.sort(key=lambda one: one != telling)
-    wanted = max(FEWEST_VALIDATION, min(round(VALIDATION_SHARE * len(scans)), limits.validation_scans))
-    chosen = dict.fromkeys(one for at, one in enumerate(fresh) if at < wanted or one in kept_out)
+    reserved = {one for one, where in stated.items() if where == "validation"}
+    fresh = sorted(scans.keys() - known, key=lambda one: (one not in kept_out, stated.get(one) == "train", digest(one)))
+    telling = [one for one in sorted(fresh, key=lambda one: one not in reserved) if scans[one][0].telling][:1]
+    others = sorted((one for one in fresh if one not in reserved), key=lambda one: one not in telling)
+    own_share = min(round(VALIDATION_SHARE * sum(not stated.get(one) for one in scans)), limits.validation_scans)
+    wanted = max(FEWEST_VALIDATION - (len(fresh) - len(others)), own_share)
+    chosen = dict.fromkeys([*telling, *others[:wanted], *(one for one in fresh if one in kept_out or one in reserved)])
 
     last_use = {(one.scan_id, one.version): at for at, one in enumerate(trained)}
-    training = [one for one in items if patients[one.scan_id] not in chosen]
+    training = [one for one in items if (own := patients[one.scan_id]) not in chosen and own not in reserved]
+    training.sort(key=lambda one: one.scan_id if patients[one.scan_id] in stated else "")  # mixes the collections
     training.sort(key=lambda one: last_use.get((one.scan_id, one.version), -1))  # what is new comes first
     validation = [one for turn in itertools.zip_longest(*(scans[own] for own in chosen)) for one in turn if one]
     return training[: limits.training_scans], validation[: limits.validation_scans]
 
 
 def count_patients(items: Sequence[Item]) -> int:
-    return len(set(_patients(items).values()))
+    return len(set(patients_of(items).values()))
 
 
-def _patients(items: Sequence[Item]) -> dict[str, str]:
+def patients_of(items: Sequence[Item]) -> dict[str, str]:
     """One name for each scan_id's patient. Copies and renamed files have one scan_id, whatever they are called."""
     groups = DisjointSet([key for one in items for key in (one.scan_id, *one.patient)])
     for one in items:

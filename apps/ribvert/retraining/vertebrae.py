@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
+import torch
 
 from ribvert.evaluation.vertebrae import count_invented, landmark_errors
 from ribvert.findings import Findings
@@ -16,6 +18,7 @@ from ribvert.learning.loop import Checkpoint, Schedule
 from ribvert.learning.store import load_weights, read_plan
 from ribvert.phantoms.spine import LEVELS, spine_phantom
 from ribvert.retraining.course import Case, Course, Limits
+from ribvert.retraining.shelf import TAGS, Packed, Shelf
 from ribvert.studies.submissions import read_bodies
 from ribvert.vertebrae.examples import Example, Modality
 from ribvert.vertebrae.labelled import picture_example, volume_examples
@@ -28,6 +31,7 @@ from ribvert.vertebrae.training import train_vertebrae
 
 RATE_SHARE = 0.3  # of the plan's learning rate
 SAME_BODY = 0.3  # the most that two centres differ, in depths
+MODALITIES: tuple[Modality, ...] = get_args(Modality)
 
 
 class VertebraCourse(Course[Bodies]):
@@ -55,12 +59,34 @@ class VertebraCourse(Course[Bodies]):
         known = display_limits(scan, case.is_ct), bodies, list(case.truth)[-1] == "S1", _modality(scan, case.is_ct)
         return [picture_example(scan, *known)] if scan.is_picture else list(volume_examples(scan, *known))
 
-    def train(self, examples: list[list[Example]], schedule: Schedule, folder: Path) -> Iterator[Checkpoint]:
+    def pack(self, examples: list[Example]) -> Packed:
+        """A scan's slices differ only in their pixels. Each scan is drawn as often, whatever their number."""
+        first = examples[0]
+        return {
+            TAGS: torch.full([len(examples)], 1 / len(examples), dtype=torch.float64),
+            "pixels": torch.stack([one.pixels for one in examples]),
+            "landmarks": torch.from_numpy(first.landmarks),
+            "sacral": torch.from_numpy(first.sacral),
+            "unknown": first.unknown,
+            "modality": torch.tensor(MODALITIES.index(first.modality)),
+            "body_px": torch.tensor(first.body_px, dtype=torch.float64),
+        }
+
+    def unpack(self, packed: Packed, at: int) -> Example:
+        return Example(
+            pixels=packed["pixels"][at],
+            landmarks=packed["landmarks"].numpy(),
+            sacral=packed["sacral"].numpy(),
+            unknown=packed["unknown"],
+            modality=MODALITIES[int(packed["modality"])],
+            body_px=float(packed["body_px"]),
+        )
+
+    def train(self, examples: Shelf[Example], schedule: Schedule, folder: Path) -> Iterator[Checkpoint]:
         start = self.serving[self.task].folder
         load_weights(start, network := LandmarkNet(VertebraPlan.from_json(read_plan(start))))
-        flat, shares = zip(*((one, 1 / len(own)) for own in examples for one in own), strict=True)
         rate = RATE_SHARE * network.plan.learning_rate
-        return train_vertebrae(network, flat, schedule, folder, shares, learning_rate=rate)
+        return train_vertebrae(network, examples, schedule, folder, examples.tags, learning_rate=rate)
 
     def error(self, findings: Findings, truth: Bodies) -> float:
         flat = _as_found(truth, findings)

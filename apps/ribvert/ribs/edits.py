@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ribvert.imaging.geometry import Points, X, Y, Z
 from ribvert.imaging.polyline import unit
-from ribvert.imaging.resample import lookup, sample
+from ribvert.imaging.resample import lookup
 from ribvert.ribs.examples import AROUND_BODY, CENTRALITY, LUNG, NEAR, OWNER, Example
 from ribvert.ribs.names import LABELS, SIDES, UNKNOWN
 
@@ -108,8 +108,8 @@ def _cervical_rib(cloud: Cloud, example: Example, centre: Points, random: Genera
     for side in random.permutation(SIDES)[: random.integers(1, 3)]:
         copied = (marks[:, OWNER] == LABELS[f"rib_{side}_1"]) & (marks[:, NEAR] > 0) & (cloud.rib[near] == 0)
         at, origin = near[copied], source[copied]
-        cloud.hu[at] = torch.maximum(cloud.hu[at], sample(example.hu, example.grid, origin)[0])
-        cloud.rib[at] = sample(example.rib, example.grid, origin)[0]
+        cloud.hu[at] = torch.maximum(cloud.hu[at], example.read(example.hu, origin))
+        cloud.rib[at] = example.read(example.rib, origin)
         cloud.core[at] = marks[copied, CENTRALITY] / 255
         cloud.value[at] = LABELS[f"rib_{side}_extra"]
 

@@ -11,8 +11,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from ribvert.imaging.geometry import Grid, Points, Z
-from ribvert.imaging.resample import resample
+from ribvert.imaging.resample import resample, sample
 from ribvert.imaging.scan import Scan
+from ribvert.imaging.separable import box_around
 from ribvert.ribs.names import LABELS, PAIRS, UNKNOWN
 from ribvert.ribs.network import HU_LIMITS
 from ribvert.ribs.painted import centrelines_of
@@ -40,6 +41,13 @@ class Example:
     spine: Points  # midpoints between the heads of each pair, from foot to head
     other_bone: Points  # bright voxels that are known not to be rib
 
+    def read(self, volume: Tensor, points: Tensor) -> Tensor:
+        """Interpolate `hu` or `rib`. They may lie on the disk at half precision, so only what is needed is touched."""
+        if not len(points):
+            return torch.zeros(0)
+        box = box_around(self.grid, torch.stack(points.T.contiguous().aminmax(dim=1)).numpy(), 1)
+        return sample(volume[:, *box].float(), self.grid.cropped(box), points)[0]
+
 
 def prepare(scan: Scan, labels: NDArray[np.uint8], spacing_mm: float) -> Example:
     """`labels` is on the scan's grid and holds our label values, or UNKNOWN."""
@@ -63,7 +71,8 @@ def prepare(scan: Scan, labels: NDArray[np.uint8], spacing_mm: float) -> Example
         close = _spread(values)
         marks[..., OWNER] = _spread(close)
         marks[..., NEAR] = close > 0
-        distance, _ = KDTree(np.concatenate(list(centrelines.values()))).query(grid.to_mm(np.argwhere(close)))
+        lines = np.concatenate([np.empty((0, 3)), *centrelines.values()])  # a rib's tip alone has none
+        distance, _ = KDTree(lines).query(grid.to_mm(np.argwhere(close)))
         marks[close > 0, CENTRALITY] = 255 * np.exp(-0.5 * (distance / CORE_SIGMA_MM) ** 2)
     marks[unknown & (values == 0), OWNER] = UNKNOWN
     marks[..., AIR] = _air(hu.numpy())

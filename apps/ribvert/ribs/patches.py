@@ -54,7 +54,7 @@ class PatchSampler:
         hu = torch.cat(
             [
                 sample(example.half_hu, example.grid.coarsened(2), coarse)[0],
-                sample(example.hu, example.grid, torch.cat([middle, fine]))[0],
+                example.read(example.hu, torch.cat([middle, fine])),
             ]
         )
         # Coarser levels get thicker ribs, so that they miss nothing that the fine level should see.
@@ -62,7 +62,7 @@ class PatchSampler:
             [
                 marks[: len(coarse), OWNER] > 0,
                 marks[len(coarse) : -len(fine), NEAR],
-                sample(example.rib, example.grid, fine)[0],
+                example.read(example.rib, fine),
             ]
         )
         cloud = edits.Cloud(

@@ -35,6 +35,10 @@ class Origin:
     instances: Path | None = None  # RibFrac's label volume, on the scan's grid
     centrelines_file: Path | None = None  # an `.npz`
 
+    @property
+    def patient_key(self) -> str:
+        return f"{self.collection} {self.patient or self.public_id}"
+
     def centrelines(self) -> dict[str, Points]:
         """RibSeg's, in LPS mm, by our names for the ribs. They may run either way."""
         if not self.centrelines_file:
