@@ -55,7 +55,9 @@ class Import:
         # A scan that was renamed, or copied in by hand, is not added again.
         self._names = {one.public_id: name for name, own in studies.labelled().items() for one in origins_in(own)}
         others = self._places.keys() - {one.name for one in members} - set(self._names.values())
-        self._others = {studies.scans.known_id(name, self._places[name]): name for name in sorted(others)}
+        self._sizes = {
+            name: file.stat().st_size for name in sorted(others) if (file := self._places[name].path).is_file()
+        }
 
     def run(self) -> Iterator[Outcome]:
         pool = ThreadPoolExecutor(min(os.process_cpu_count() or 1, MOST_THREADS))
@@ -81,16 +83,15 @@ class Import:
         if member.fault:
             raise InputError(member.fault)
         scans, name = self._studies.scans, self._names.get(member.public_id, member.name)
-        here = self._places.get(name)
-        if here and (not member.image or filecmp.cmp(member.image, here.path)):
-            return name, here, functools.cache(lambda: scans.read(name, here))
+        here, size = self._places.get(name), member.image.stat().st_size if member.image else None
+        for own in [name] * bool(here) + [other for other in self._sizes if self._sizes[other] == size]:
+            if not member.image or _is_same(member.image, self._places[own].path):
+                return own, self._places[own], functools.cache(functools.partial(scans.read, own, self._places[own]))
         if not member.image:
             raise InputError("Its scan is neither in the download nor in the studies folder.")
-        scan_id = (scan := read_scan(member.image)).fingerprint()
-        if here and scans.identity(name, here).scan_id == scan_id:
+        scan = read_scan(member.image)
+        if here and scans.identity(name, here).scan_id == scan.fingerprint():
             return name, here, lambda: scan
-        if other := self._others.get(scan_id):
-            return other, self._places[other], lambda: scan
         with self._naming:
             own, place = scans.link(member.name, member.image, self._taken, self._copy)
             self._taken.add(own.casefold())
@@ -144,6 +145,10 @@ class Import:
             labels.add(task, label.file, label.file.name, None, {**record, "label_info": None})
             notes += [f"its {task} label is held: {'; '.join(label.faults)}"] * bool(label.faults)
         return bool(label) or origin != old
+
+
+def _is_same(first: Path, second: Path) -> bool:
+    return first.samefile(second) or filecmp.cmp(first, second, shallow=False)
 
 
 def _reason(error: Exception) -> str:

@@ -1,4 +1,4 @@
-"""A round's examples on disk, one file for each scan. A draw maps one file, so memory does not grow with their number."""
+"""A round's examples on disk, one file for each scan. A draw maps one file, so memory does not grow with them."""
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
