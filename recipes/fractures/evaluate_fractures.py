@@ -1,85 +1,75 @@
-"""Prints the figures in the fracture model's card. Every fracture in them is simulated."""
+"""Lays out the cases in the fracture model's card, and prints what `ribvert evaluate` makes of them.
+
+Every fracture in them is simulated. `--weights` are scored on LIDC-IDRI-0314, and the shipped ones on the other scans.
+"""
 
 import argparse
-from collections.abc import Callable, Sequence
-from pathlib import Path
+import functools
 
-from ribvert.evaluation.fractures import threshold_for
-from ribvert.fractures.detect import FractureModel
+import ribvert
+from layout import Layout, recipe_parser
 from ribvert.fractures.finding import TYPES
-from ribvert.fractures.pipeline import find_fractures
-from ribvert.fractures.simulation.injury import Injury
-from ribvert.learning.store import SHIPPED
 from ribvert.review.fracture_views import save_fracture_views
 from scans import read_ct
-from trials import Patient, Trial
+from trials import Patient
 
-THIN = "LIDC-IDRI-0314"
-# For each held-out patient: how many sets of fractures, and the slice thicknesses at which each set is read.
-READINGS = {THIN: (20, (None, 1.5)), "LIDC-IDRI-0013": (6, (None,)), "R_239": (6, (None,))}
-UNEDITED = (*READINGS, "example_ct")
-SHAM_SETS, SIX_DISPLACED_SETS = 6, 6
-
-
-def found(trials: Sequence[Trial], above: float, chosen: Callable[[Injury], bool] = lambda _: True) -> str:
-    pairs = [pair for trial in trials for pair in zip(trial.injuries, trial.score.hits, strict=True) if chosen(pair[0])]
-    hits = sum(hit is not None and hit.score > above for _, hit in pairs)
-    return f"{hits / max(len(pairs), 1):.1%} ({hits}/{len(pairs)})"
-
-
-def print_sensitivity(title: str, trials: Sequence[Trial], default: float) -> None:
-    at_one = threshold_for([trial.score for trial in trials], 1)
-    by_type = [found(trials, at_one, lambda one, kind=kind: one.box.type == kind) for kind in TYPES]
-    false = sum(one.score >= default for trial in trials for one in trial.score.false) / len(trials)
-    cells = [title, f"{at_one:.2f}", found(trials, at_one), *by_type, found(trials, at_one, lambda one: one.segmental)]
-    print("", *cells, found(trials, default), f"{false:.2f}", "", sep=" | ", flush=True)
+THIN, THICKER_MM, UNEDITED_ONLY = "LIDC-IDRI-0314", 1.5, "example_ct"
+SETS = {THIN: 20, "LIDC-IDRI-0013": 6, "R_239": 6}  # of 16 fractures
+SHAM_SETS, SIX_DISPLACED_SETS = 3, 6  # shams move no bone, so a set has 32
+LOWEST_SCORES = {"mixed": 0.3}  # only these are read below the default threshold, which takes longer
+AT_ONE = "Found at 1 false a scan by boxes"
+DEFAULT = ("Found at the default, %", "False a scan at the default")
+NAMING = ("Right rib, %", "Right type, %", "Scans with every number right, %")
+FIGURES = {
+    "mixed": (f"{AT_ONE}, %", *(f"{AT_ONE}, {kind}, %" for kind in (*TYPES, "segmental")), *DEFAULT, *NAMING),
+    "six-displaced": (*DEFAULT, *NAMING),
+    "shams": DEFAULT,  # their places are the labels, so what is found there is flagged wrongly
+}
 
 
-def print_names(title: str, trials: Sequence[Trial], default: float) -> None:
-    pairs = [pair for trial in trials for pair in zip(trial.injuries, trial.score.hits, strict=True)]
-    hits = [(one, hit) for one, hit in pairs if hit and hit.score >= default]
-    ribs, types = (
-        sum(same) for same in zip(*((a.rib.name == b.rib.name, a.box.type == b.type) for a, b in hits), strict=True)
-    )
-    kept = sum(trial.numbers_kept for trial in trials)
-    print(f"{title}: {len(hits)} of {len(pairs)} found, {ribs} on the right rib, {types} of the right type;", end=" ")
-    print(f"every rib keeps its number in {kept} of {len(trials)} scans", flush=True)
+def lay_out(args: argparse.Namespace, name: str, mixed: Layout, displaced: Layout, shams: Layout) -> None:
+    patient = functools.cache(lambda: Patient(read_ct(args.data, name)))
+    for at in range(1 if args.few else SETS[name]):
+        groups = [name, *[f"{name} at {THICKER_MM} mm"] * (name == THIN)]
+        if lacking := [group for group in groups if mixed.lacks(f"{group} set {at}")]:
+            trial = patient().mixed([args.seed, at])
+            for group in lacking:
+                own = trial if group == name else trial.in_slices_of(THICKER_MM)
+                mixed.add(f"{group} set {at}", own.scan, name, group, ribs=own.ribs, boxes=own.boxes)
+    for at in range(1 if args.few else SIX_DISPLACED_SETS):
+        if displaced.lacks(title := f"{name} set {at}"):
+            trial = patient().six_displaced(args.seed * SIX_DISPLACED_SETS + at)
+            displaced.add(title, trial.scan, name, name, ribs=trial.ribs, boxes=trial.boxes)
+    if shams.lacks(f"{name} unedited"):
+        places = []
+        for at in range(1 if args.few else SHAM_SETS):
+            trial = patient().mixed([args.seed + 1, at], sham=True, repeats=2)
+            shams.add(f"{name} set {at}", trial.scan, name, "shams", boxes=trial.boxes)
+            places += trial.boxes
+        shams.add(f"{name} unedited", patient().scan, name, "unedited", boxes=places)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds chest-ct/ and dicom/")
-    parser.add_argument("--weights", type=Path, help=f"to score on {THIN}; default: the shipped, on the other scans")
-    parser.add_argument("--pictures", type=Path, help="an existing folder for the candidates in unedited scans")
+    parser = recipe_parser(__doc__, "fracture-figures")
+    parser.add_argument("--pictures", action="store_true", help="draw the shipped weights' unedited candidates")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-    model = FractureModel(args.weights or SHIPPED / "fractures")
-    default = model.plan.threshold
-    patients = {
-        name: Patient(read_ct(args.data, name), model) for name in UNEDITED if bool(args.weights) == (name == THIN)
+    args.out /= f"{'thin' if args.weights else 'thick'}-{args.seed}"
+    layouts, names = {part: Layout(args, part) for part in FIGURES}, [THIN] if args.weights else list(SETS)[1:]
+    for name in names[-1:] if args.few else names:
+        lay_out(args, name, *layouts.values())
+    if not args.weights and not args.few and layouts["shams"].lacks(title := f"{UNEDITED_ONLY} unedited"):
+        layouts["shams"].add(title, read_ct(args.data, UNEDITED_ONLY), UNEDITED_ONLY, "unedited", boxes=[])
+
+    reports = {
+        part: layout.evaluate("fractures", FIGURES[part], LOWEST_SCORES.get(part)) for part, layout in layouts.items()
     }
-
-    for name, patient in patients.items():
-        candidates = find_fractures(patient.scan, patient.cage, model=model)
-        print(f"{name}, unedited:", [f"{one.rib.name} {one.type} {one.score:.2f}" for one in candidates], flush=True)
-        if args.pictures and candidates:
-            save_fracture_views(patient.scan, candidates, args.pictures / f"{name}.png")
-
-    print("\n | Scan | Threshold | At 1 false a scan |", *(f"{kind} |" for kind in TYPES), end=" ")
-    print("segmental | At the default | False a scan |")
-    everything, shams, untouched, displaced = [], [], [], []
-    for name in filter(READINGS.__contains__, patients):
-        patient, (count, slices_mm) = patients[name], READINGS[name]
-        for mm, trials in zip(slices_mm, zip(*patient.trials(count, args.seed, slices_mm), strict=True), strict=True):
-            print_sensitivity(f"{name} at {mm or patient.scan.grid.spacing_mm[2]:.2g} mm", trials, default)
-            everything += trials
-        for (trial,) in patient.trials(SHAM_SETS, args.seed + 1, (None,), sham=True):
-            shams.append(trial)
-            untouched.append(patient.untouched(trial.injuries))
-        displaced += [patient.six_displaced(args.seed * SIX_DISPLACED_SETS + at) for at in range(SIX_DISPLACED_SETS)]
-    print(f"\nFlagged: {found(shams, default)} of shams, and {found(untouched, default)} of the same places untouched")
-    print_names("All of the above", everything, default)
-    print_names("Six displaced on one side", displaced, default)
+    candidates = reports["shams"].samples["candidates"].having(group="unedited", reported=True).rows
+    for row in candidates:
+        print(f"{row['scan']}: {row['rib']}, {row['type']}, {row['score']:.2f}")
+    for title in {row["scan"] for row in candidates if args.pictures and not args.weights}:
+        scan = layouts["shams"].studies.scans.read(title)
+        save_fracture_views(scan, ribvert.analyze(scan, ["fractures"]).fractures, args.out / f"{title}.png")
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ def froc(true: Values, hits: Values, false: Values) -> tuple[Values, Values]:
 
 def sensitivity_at(true: Values, hits: Values, false: Values, levels: ArrayLike = FALSE_PER_SCAN) -> Values:
     """As in RibFrac, it is 0 below the curve's range and the top sensitivity above it."""
-    return np.asarray(np.interp(levels, *froc(true, hits, false), left=0 if true.any() else np.nan))
+    return np.asarray(np.interp(np.asarray(levels, float), *froc(true, hits, false), left=0 if true.any() else np.nan))
 
 
 def precision_recall(scores: Values, right: Values, true: float) -> tuple[Values, Values]:

@@ -60,7 +60,7 @@ def unit_curves(curves: Mapping[str, Any], across: str, up: str, path: Path) -> 
 
 
 def confusions(matrices: Mapping[str, Any], path: Path) -> None:
-    figure, (row,) = _panels(1, len(matrices), 2.9, 3)
+    figure, (row,) = _panels(1, len(matrices), 2.9, 3.3)
     for axes, (title, counts) in zip(row, matrices.items(), strict=True):
         shares, grades = counts / np.maximum(np.sum(counts, axis=1, keepdims=True), 1), range(len(counts))
         axes.imshow(shares, cmap="Blues", clim=(0, 1))

@@ -1,0 +1,1 @@
+"""`ribvert evaluate`: weights against the labels of a studies folder."""
