@@ -4,10 +4,10 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from ribvert.cli import analyze, importing, labels, serve, train, users
+from ribvert.cli import analyze, evaluate, importing, labels, serve, train, users
 from ribvert.errors import ArchiveError, InputError
 
-COMMANDS = (analyze, serve, importing, train, labels, users)
+COMMANDS = (analyze, serve, importing, train, evaluate, labels, users)
 BAD_USAGE, INTERRUPTED = 2, 130
 
 
