@@ -1,6 +1,7 @@
 """A cohort on a Dask cluster of two processes, with the shipped weights."""
 
 import os
+from unittest import mock
 
 import psutil
 import pytest
@@ -12,6 +13,7 @@ distributed = pytest.importorskip("distributed")
 SCANS = 10
 
 
+@mock.patch.dict(os.environ)  # Dask sets its workers' allocator options here, where later tests would inherit them
 def test_a_worker_killed_half_way_loses_no_scan(tmp_path, save, air, monkeypatch, capsys):
     for number in range(SCANS):
         save(tmp_path / "tree" / f"p{number}" / "ct.nii", number)

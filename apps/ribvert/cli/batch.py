@@ -70,7 +70,8 @@ class _Bar:
 
     def show(self, outcome: Outcome, fraction: float) -> None:
         total = self._bar.total
-        self._bar.set_description_str(_printable(f"[{min(int(self._done) + 1, total)}/{total}] {outcome.name}"), False)
+        title = f"[{min(int(self._done) + 1, total)}/{total}] {outcome.name}"
+        self._bar.set_description_str(_printable(title), refresh=not fraction)
         self._bar.update(min(self._done + fraction / outcome.count, total) - self._bar.n)
 
     def count(self, outcome: Outcome) -> None:

@@ -21,7 +21,7 @@ _one_at_a_time = threading.Lock()  # one scan takes a worker's cores and memory,
 @contextmanager
 def connected(scheduler: str) -> Iterator[Any]:
     try:
-        client = Client(scheduler, set_as_default=False)
+        client = Client(scheduler, set_as_default=False)  # type: ignore[no-untyped-call]
     except ImportError as error:
         raise InputError("--scheduler needs Dask: install ribvert with its extra `dask`.") from error
     except (OSError, ValueError) as error:
@@ -36,7 +36,7 @@ def outcomes_on(client: Any, entries: Sequence[Entry], settings: Settings) -> It
     batches, last_try = [[one for one in entries if not (one.excuse or one.fault)]], False
     for batch in batches:
         futures = dict(zip(client.map(_work, batch, settings=settings, pure=False), batch, strict=True))
-        for future in as_completed(futures, loop=client.loop):
+        for future in as_completed(futures, loop=client.loop):  # type: ignore[no-untyped-call]
             entry = futures.pop(future)
             try:
                 yield from future.result()

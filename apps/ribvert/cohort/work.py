@@ -32,7 +32,7 @@ lazy from ribvert.formats.dicom.export import dicom_objects
 lazy from ribvert.review.reading import Reading
 lazy from ribvert.review.report import write_report
 
-ROOM_BYTES = 10**9  # for two scans' voxels, beside what the models take
+ROOM_BYTES = 800 * 10**6  # for two scans' voxels, beside what the models take
 type Source = Path | Series | Picture
 type Progress = Callable[[Outcome, float], None]
 
