@@ -180,7 +180,8 @@ def test_ribseg_joins_ribfrac_with_its_sides_by_place(studies, download, ribfrac
     assert "2 unchanged" in take("ribseg")
 
     assert len(studies.scans.places()) == len(PARTS)
-    assert (labels := studies.labels("RibFrac1")).tags() == ["fractures", "ribs"]
+    labels = studies.labels("RibFrac1")
+    assert labels.tags() == ["fractures", "ribs"]
     ribs = read_volume(labels.get("ribs").file)[0]
     assert (ribs[3, 5, 7], ribs[36, 5, 7]) == (LABELS["rib_left_4"], LABELS["rib_right_4"])
     assert labels.get("ribs").state == "submitted"

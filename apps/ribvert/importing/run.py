@@ -85,7 +85,7 @@ class Import:
         scans, name = self._studies.scans, self._names.get(member.public_id, member.name)
         here, size = self._places.get(name), member.image.stat().st_size if member.image else None
         for own in [name] * bool(here) + [other for other in self._sizes if self._sizes[other] == size]:
-            if not member.image or _is_same(member.image, self._places[own].path):
+            if not member.image or filecmp.cmp(member.image, self._places[own].path, shallow=own == name):
                 return own, self._places[own], functools.cache(functools.partial(scans.read, own, self._places[own]))
         if not member.image:
             raise InputError("Its scan is neither in the download nor in the studies folder.")
@@ -145,10 +145,6 @@ class Import:
             labels.add(task, label.file, label.file.name, None, {**record, "label_info": None})
             notes += [f"its {task} label is held: {'; '.join(label.faults)}"] * bool(label.faults)
         return bool(label) or origin != old
-
-
-def _is_same(first: Path, second: Path) -> bool:
-    return first.samefile(second) or filecmp.cmp(first, second, shallow=False)
 
 
 def _reason(error: Exception) -> str:
