@@ -65,7 +65,7 @@ def _centrelines(file: Path, mask: Painted, ours: np.ndarray) -> dict[str, Point
         raise InputError(f"{file.name} must hold `cl`, with a row of points for each of {2 * PAIRS} ribs.")
     voxels, names = voxels_by_value(mask), {value: name for name, value in LABELS.items()}
     lines = {
-        value: mask.grid.to_mm(row).astype(np.float32)
+        value: mask.grid.to_mm(row).round(2)
         for value, row in zip(ours[1:].tolist(), rows, strict=True)
         if value in voxels and np.isfinite(row).all() and np.ptp(row, axis=0).any()
     }

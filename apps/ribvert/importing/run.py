@@ -129,22 +129,23 @@ class Import:
     def _store(
         self, labels: ScanLabels, task: str, origin: Origin, old: Origin | None, made: Made, notes: list[str]
     ) -> bool:
-        label, versions = made.label, labels.versions(task)
-        if label and label.file and versions:
+        file, faults = (made.label.file, made.label.faults) if made.label else (None, [])
+        versions = labels.versions(task)
+        if file and versions:
             if versions[-1].review or "imported" not in versions[-1].entry.record:
                 notes.append(f"its {task} label was made or reviewed here, and stays")
-                label = None
-            elif versions[-1].file.read_bytes() == label.file.read_bytes():
-                label = None
-        if label:
+                file = None
+            elif versions[-1].file.read_bytes() == file.read_bytes():
+                file = None
+        if file:
             origin = replace(origin, version=len(versions) + 1)
         if origin != old:
             record_origin(labels, task, origin)
-        if label and label.file:
-            record = {"by": self._collection.title, "imported": origin.public_id, "problems": label.faults}
-            labels.add(task, label.file, label.file.name, None, {**record, "label_info": None})
-            notes += [f"its {task} label is held: {'; '.join(label.faults)}"] * bool(label.faults)
-        return bool(label) or origin != old
+        if file:
+            record = {"by": self._collection.title, "imported": origin.public_id, "label_info": None}
+            labels.add(task, file, file.name, None, {**record, "problems": faults})
+            notes += [f"its {task} label is held: {'; '.join(faults)}"] * bool(faults)
+        return bool(file) or origin != old
 
 
 def _reason(error: Exception) -> str:

@@ -60,7 +60,7 @@ def _number(text: str) -> str:
 
 
 def _grades(download: Download) -> dict[str, list[Row]]:
-    grades = {}
+    grades: dict[str, list[Row]] = {}
     for _, file in download.matching(r".*\.(?:csv|xlsx)"):
         try:
             grades |= rows_by("verse_id", [file], ["l1_fx-g"], _number)

@@ -61,7 +61,8 @@ def origin_in(labels: ScanLabels, task: str) -> Origin | None:
     record, folder = entries[-1].record, entries[-1].folder
     known = {key: record[key] for key in RECORDED if key in record}
     known["codes"] = {int(label_id): code for label_id, code in record["codes"].items()}
-    return Origin(**known, **{key: folder / name for key, name in FILE_FIELDS.items() if (folder / name).exists()})
+    known |= {key: folder / name for key, name in FILE_FIELDS.items() if (folder / name).exists()}
+    return Origin(**known)
 
 
 def origins_in(labels: ScanLabels) -> list[Origin]:

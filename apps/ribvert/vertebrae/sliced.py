@@ -49,7 +49,9 @@ def section_of(voxels: NDArray[np.integer], grid: Grid) -> Section | None:
     solid[tuple((voxels - corner).T)] = 1
     flat, spare = to_pixels(points, middle, steps, shape), grid.spacing_mm.max() / PIXEL_MM + 3
     first, last = np.floor(flat.min(axis=0) - spare), flat.max(axis=0) + spare
-    pixels = np.stack(np.meshgrid(*map(np.arange, first, last, strict=True)), axis=-1)
+    pixels = np.stack(
+        np.meshgrid(np.arange(first[0], last[0], dtype=float), np.arange(first[1], last[1], dtype=float)), axis=-1
+    )
     places = grid.to_index(from_pixels(pixels, middle + offset_mm * LEFT, steps, shape)) - corner
     soft = ndimage.map_coordinates(solid, np.moveaxis(places, -1, 0), order=1)
     parts, count = ndimage.label(ndimage.binary_opening(soft > 0.5, iterations=2))
