@@ -170,7 +170,8 @@ def test_rib_figures_and_scans_that_fail(site, model, chests, tmp_path, capsys):
     assert site.figures("others")["Centreline distance, mm"] < 1
 
 
-def test_no_patient_that_the_weights_or_their_parents_trained_on(site, model, chests, tmp_path):
+def test_no_patient_that_the_weights_or_their_parents_trained_on(site, model, chests, tmp_path, monkeypatch):
+    monkeypatch.setattr("ribvert.evaluation.plots.by_number", lambda *_: None)  # most of the time
     chests("017_visit1", "017_visit2", "018", "LIDC-IDRI-0001_thin", "019")
     shutil.copy(site.studies.folder / "019.nii.gz", site.studies.folder / "copy.nii.gz")
     site.label("copy", "ribs", 5 * BAR)
@@ -221,7 +222,9 @@ def test_vertebra_figures_in_a_volume(site, model):
     write_scan(site.studies.folder / "spine.nii.gz", 1)
     site.label("spine", "vertebrae", {"L1": body(0), "L2": body(1, 7), "L3": body(2), "L4": body(3)})
     centroids = {"L1": [0, 0, 3], "L3": [0, 0, -24]}
-    origin = Origin(collection="verse", public_id="spine", centroids=centroids, grades={"L1": 0, "L2": 3})
+    origin = Origin(
+        collection="verse", public_id="spine", centroids=centroids, grades={"L1": 0, "L2": 3}, shapes={"L2": "crush"}
+    )
     record_origin(site.studies.labels("spine"), "vertebrae", origin)
     bodies = [("L1", 0.9, body(0)), ("L2", 0.8, body(1, 7.7)), (None, 0.7, body(1.5)), ("L4", 0.6, body(2))]
     found = [
@@ -241,6 +244,7 @@ def test_vertebra_figures_in_a_volume(site, model):
         "Landmark error, mm": 0.7 / 18,
         "AUC for wedge loss of 25%": 1,
         "AUC for readers' grade 2 or more": 1,
+        "AUC for readers' crush": 0.5,
     }
     assert {name: site.figures()[name] for name in expected} == pytest.approx(expected, abs=1e-3)
     rows = read_table(site.out / "confusion.csv", ["deformity"])

@@ -1,5 +1,6 @@
 """The plots of an evaluation. Bands and bars are 95% intervals."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -36,8 +37,8 @@ def by_number(panels: Mapping[str, Mapping[str, Sequence[Estimate]]], path: Path
 def froc(curves: Mapping[str, Estimate], path: Path) -> None:
     """Each has the sensitivity at FROC_LEVELS."""
     figure, ((axes,),) = _panels(1, 1, 6, 4.4)
-    for title, curve in curves.items():
-        axes.plot(FROC_LEVELS, curve.value, "o-", markevery=np.isin(FROC_LEVELS, FALSE_PER_SCAN), label=title)
+    for style, (title, curve) in zip(("o-", "x--"), curves.items(), strict=False):
+        axes.plot(FROC_LEVELS, curve.value, style, markevery=np.isin(FROC_LEVELS, FALSE_PER_SCAN), label=title)
         axes.fill_between(FROC_LEVELS, curve.low, curve.high, alpha=0.2)
     axes.set_xscale("log")
     axes.set_xticks(FROC_LEVELS[::16], [f"{level:g}" for level in FROC_LEVELS[::16]])
@@ -50,9 +51,9 @@ def froc(curves: Mapping[str, Estimate], path: Path) -> None:
 
 def unit_curves(curves: Mapping[str, Any], across: str, up: str, path: Path) -> None:
     """Each is its x and its y, both from 0 to 1."""
-    figure, ((axes,),) = _panels(1, 1, 8, 4.6)
-    for title, (x, y) in curves.items():
-        axes.plot(x, y, marker="o", markersize=4, markevery=[-1] if len(x) else None, label=title)
+    figure, ((axes,),) = _panels(1, 1, 8.4, 4.6)
+    for style, (title, (x, y)) in zip(itertools.cycle(("o-", "o--", "o:")), curves.items(), strict=False):
+        axes.plot(x, y, style, markersize=4, markevery=[-1] if len(x) else None, label=title)
     axes.set(xlabel=across.capitalize(), ylabel=up.capitalize(), xlim=UNIT, ylim=UNIT, aspect="equal")
     axes.grid(alpha=0.3)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize="small")

@@ -101,7 +101,7 @@ def _claim(out: Path, makers: str) -> Path:
 def _measure(
     studies: Studies, task: str, weights: Mapping[str, Weights], lowest_score: float | None, case: Case, folder: Path
 ) -> Tables:
-    scan, refusal = studies.scans.read(case.name), None
+    scan, refusal = studies.scans.read(case.name, case.place), None
     try:
         findings = analyze_with(weights, scan, (task,), lowest_score)
     except InputError as error:  # leaving it out would flatter the weights

@@ -1,7 +1,7 @@
 """What an evaluation needs to know of its task. The modules `ribs`, `fractures` and `vertebrae` are the scorers."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -10,6 +10,7 @@ from ribvert.findings import Findings
 from ribvert.imaging.scan import Scan
 from ribvert.learning.versions import Weights
 from ribvert.studies.origins import Origin
+from ribvert.studies.scans import Place
 
 Tables = dict[str, list[dict[str, Any]]]  # rows of plain cells, by the table's name
 Samples = Mapping[str, Sample]
@@ -19,6 +20,7 @@ Figure = tuple[str, Estimate]  # its name ends in its unit, and a share is shown
 @dataclass(frozen=True, kw_only=True)
 class Case:
     name: str
+    place: Place = field(repr=False)
     scan_id: str
     patient: str
     group: str

@@ -89,6 +89,7 @@ def _items(studies: Studies, task: str, public: set[str], chosen: Selection) -> 
         if label or submitted_as:
             case = Case(
                 name=name,
+                place=place,
                 scan_id=identity.scan_id,
                 patient="",
                 group=f"{origin.collection} {origin.split or ''}".strip() if origin else "",

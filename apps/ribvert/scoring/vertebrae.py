@@ -53,7 +53,9 @@ def measure(run: Run) -> Tables:
     for at, match in enumerate(matches):
         row = {"level": match.level, "true": True, **_placing(match, scan.units), **_losses(match, lost.get(at))}
         if origin and (grade := origin.grades.get(match.level)) is not None:
-            row |= {"readers_grade": grade, "readers_shape": origin.shapes.get(match.level)}
+            shape = origin.shapes.get(match.level)
+            row |= {f"readers_{name}": grade * (name == shape) for name in SHAPES if shape or not grade}
+            row["readers_grade"] = grade
         rows.append(row)
     rows += [{"true": False, "named": one.level, "score": one.score, "iou": 0} for one in false_bodies(matches, found)]
     angles = {f"true_{name}": angle for name, angle in lordosis_degrees(truth).items()} | run.findings.lordosis_degrees
@@ -139,6 +141,7 @@ def _questions(bodies: Sample) -> Iterator[tuple[str, Sample]]:
         (f"{name} loss of {least:.0%}", name, f"true_{name}", least) for name in LOSSES for least in (MILD, MODERATE)
     ]
     asked += [(f"readers' grade {grade} or more", "graded", "readers_grade", grade) for grade in (1, 2)]
+    asked += [(f"readers' {name}", name, f"readers_{name}", 1) for name in SHAPES]
     for title, key, true, least in asked:
         rows = [{**row, "loss": row[key], "positive": row[true] >= least} for row in bodies.known(key, true).rows]
         yield title, replace(bodies, rows=rows)
