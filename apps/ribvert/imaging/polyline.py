@@ -41,10 +41,10 @@ def nearest_place(line: Points, point: Points) -> tuple[float, float]:
     return float(gaps[at]), float(distances_mm(line)[at] + shares[at] * np.sqrt(squares[at]))
 
 
-def evenly(line: Points, step_mm: float = 3.0) -> Points:
-    """The same course, with points at equal steps and across any gaps."""
-    length = distances_mm(line)[-1]
-    return points_at(line, np.linspace(0, length, max(round(length / step_mm), 1) + 1))
+def evenly(line: Points, step_mm: float = 3.0, trim_mm: float = 0) -> Points:
+    """The same course, with points at equal steps and across any gaps, and less `trim_mm` at each end."""
+    length = distances_mm(line)[-1] - 2 * trim_mm
+    return points_at(line, trim_mm + np.linspace(0, length, max(round(length / step_mm), 1) + 1))
 
 
 def smoothed(line: Points, sigma_points: float) -> Points:

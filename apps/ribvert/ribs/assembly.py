@@ -22,6 +22,7 @@ SHORTEST_LOOSE_MM = 25.0  # for a piece that neither starts at the spine nor is 
 SHORTEST_SOLID_MM = 24.0  # below this, a transverse process is the likelier reading
 LONG_MM = 70.0
 SAME_CAGE_MM = 60.0
+TIP_MM = 1.5  # a trace runs this far past its centreline, into the bone's round tip
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ def _is_solid(parts: Sequence[Piece]) -> bool:
 
 
 def _rib(side: Side, number: int | None, parts: Sequence[Piece]) -> Rib | None:
-    line = evenly(_points(parts))
+    line = evenly(_points(parts), trim_mm=TIP_MM)
     if number is None or 1 <= number <= PAIRS:
         return Rib(side=side, number=number, centerline=line)
     if number in (0, PAIRS + 1) and parts[0].rooted and total_length_mm(parts) >= SHORTEST_SOLID_MM:

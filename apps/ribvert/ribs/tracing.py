@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from ribvert.imaging.geometry import Points
 from ribvert.imaging.polyline import length_mm, unit
 
-STEP_MM, SHORTEST_STEP_MM = 3.0, 0.3
+STEP_MM = 3.0
 SPHERE_MM = 4.0  # looked at in each step
 OFF_COURSE_MM = 2.2  # spread of the weight across the course; it keeps a trace off a rib that touches its own
 CLAIMED_MM = 7.0  # no seed starts this close to a trace
@@ -18,7 +18,6 @@ SAME_RIB_MM = 10.0  # a trace that keeps this close to a longer one runs along t
 FAINTEST_SEED = 0.3
 FAINTEST_STEP = 0.25  # summed weight in the far half of the sphere
 SHORTEST_MM = 8.0
-TIP_MM = 1.5  # a ridge runs this far past its centreline, into the bone's round tip
 
 
 def trace(points: Points, weights: NDArray[np.float32]) -> list[Points]:
@@ -69,9 +68,7 @@ class _Tracer:
             tangent = unit(tangent + 2 * unit(step))
             line.append(position)
         if len(line) > 1:
-            end = self._end(position, course := unit(position - line[-2]))
-            is_past = (end - line[-2]) @ course < SHORTEST_STEP_MM
-            line[-2 if is_past else -1 :] = [end]
+            line[-1] = self._end(position, unit(position - line[-2]))
         return line[1:]
 
     def _end(self, last: Points, course: Points) -> Points:
@@ -82,7 +79,7 @@ class _Tracer:
         off_course = ((offsets * offsets).sum(axis=1) - along**2) / OFF_COURSE_MM**2
         weights = self.weights[near] * np.exp(-0.5 * off_course) * (along > -2 * STEP_MM) * (along < STEP_MM)
         beyond = 2 * (np.average(along, weights=weights) + STEP_MM)
-        return np.asarray(last + (np.clip(beyond, -STEP_MM, STEP_MM / 2) - TIP_MM) * course)
+        return np.asarray(last + np.clip(beyond, -0.9 * STEP_MM, STEP_MM / 2) * course)
 
     def _step(self, position: Points, tangent: Points, step_mm: float) -> Points | None:
         ahead = position + step_mm * tangent
