@@ -61,6 +61,7 @@ vertebra-figures: install
 
 benchmark: samples
 	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/cohort.py sample_data/studies/phantom_slice.png
 	$(BIN)/python benchmarks/reader.py sample_data/studies/LIDC-IDRI-0001.nii.gz
 	PYTHONPATH=sample_data $(ISOLATED) $(BIN)/python benchmarks/archive.py sample_data/studies/LIDC-IDRI-0001.nii.gz
 
