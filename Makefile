@@ -70,6 +70,7 @@ training-figures: export PYTHONPATH := sample_data:recipes/ribs:recipes/vertebra
 training-figures: install
 	$(BIN)/python benchmarks/rounds.py "$(DATA)"
 	$(BIN)/python benchmarks/rounds.py "$(DATA)" --wrong
+	$(BIN)/python benchmarks/streaming.py build/streaming
 	$(BIN)/python benchmarks/kills.py --wait 24
 	$(BIN)/python benchmarks/learning_curve.py "$(DATA)" build/learning-curve
 
