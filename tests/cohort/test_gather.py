@@ -63,8 +63,24 @@ def test_links_are_followed_but_not_in_circles(tmp_path):
 def test_one_patients_dicom_folder_is_no_cohort(tmp_path, study):
     study(tmp_path / "a", 2), study(tmp_path / "b", 3)
     touch(tmp_path, "a/converted.nii.gz", "viewer/logo.png", "mask.nii.gz")
-    (only,), cohort = gather([tmp_path], tmp_path / "out")
+    (only, *rest), cohort = gather([tmp_path], tmp_path / "out")
     assert (only.path, cohort) == (tmp_path, False)
+    assert {one.path.name for one in rest if one.excuse} == {"converted.nii.gz", "logo.png", "mask.nii.gz"}
+
+
+def test_no_scan_in_a_tree_is_left_out_unmentioned(tmp_path, study):
+    study(tmp_path / "p1")
+    touch(tmp_path, "p1/other.nii", "p1/films/chest.png", "p2/ct.nii", "p3/ct.mhd", "p3/ct.raw")
+    entries, _ = gather([tmp_path], tmp_path / "out")
+    assert {one.path.name for one in entries if one.excuse} == {"other.nii", "chest.png", "ct.mhd"}
+    (only,), _ = gather([tmp_path / "p3"], tmp_path / "out")
+    assert "ct.mhd. Its format is not read." in only.fault
+
+
+def test_a_named_scan_is_analysed_once_whatever_its_tree_makes_of_it(tmp_path):
+    touch(tmp_path, "a.nii", "b_gt.nii")
+    entries, _ = gather([tmp_path / "b_gt.nii", tmp_path / "a.nii", tmp_path], tmp_path / "out")
+    assert [(one.name, one.chanced_on) for one in entries] == [("b_gt", False), ("a", False)]
 
 
 @pytest.mark.parametrize("ids", ["ab", "aa"], ids=["two patients", "both given one name"])

@@ -149,6 +149,14 @@ def test_dicom_patients_keep_their_series_and_resume_unread(tree, run, air, dico
     assert run() == []
 
 
+def test_a_volume_among_slices_is_said_to_be_left_out(tree, run, air, dicom_slices, write_dicom, capsys):
+    write_dicom(dicom_slices(air(5)), tree / "p0")
+    assert run(given=tree / "p0") == [5]
+    assert "Left out beside the DICOM: 1." in capsys.readouterr().out
+    assert run() == [5, 1, 2]
+    assert column(tree / "out" / "skipped.csv", "path") == [str(tree / "p0" / "ct.nii")]
+
+
 def test_a_lists_ids_name_the_results_and_stay_text(tree, run):
     (table := tree / "list.csv").write_text("id,path\n007,p0/ct.nii\n=1+1,p1/ct.nii\n")
     assert run(given=table) == [0, 1]

@@ -58,6 +58,8 @@ def analyze_all(args: argparse.Namespace) -> bool:
         finally:  # also after Ctrl-C
             stack.close()
             concluded = not cohort or _conclude(args.out, entries, outcomes)
+    if not cohort and (count := sum(one.status == "skipped" for one in outcomes)):
+        say(f"Left out beside the DICOM: {count}. With --cohort, skipped.csv lists them.")
     return concluded and all(one.status != "failed" for one in outcomes)
 
 

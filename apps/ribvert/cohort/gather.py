@@ -36,9 +36,9 @@ def gather(paths: Sequence[Path], out: Path, cohort: bool = False) -> tuple[list
                 entries.append(Entry(path, fault=str(error)))
         else:
             entries += entries_under(path, out)
-    if not cohort and not any(one.chanced_on for one in entries):
+    if not cohort and not any(one.chanced_on and not one.excuse for one in entries):
         return entries, False
-    return _named([replace(one, path=absolute(one.path)) for one in entries]), True
+    return _named(_each_once([replace(one, path=absolute(one.path)) for one in entries])), True
 
 
 def absolute(path: Path) -> Path:
@@ -74,9 +74,15 @@ def _places(cell: str, portable: str, home: Path) -> Iterator[Path]:
         yield from alike if len(alike) == 1 else ()
 
 
+def _each_once(entries: Sequence[Entry]) -> list[Entry]:
+    """For each path and id. What is named is meant, whatever a tree that holds it made of it."""
+    meant = {one.path for one in entries if not (one.chanced_on or one.excuse)}
+    kept = (one for one in entries if not (one.path in meant and (one.chanced_on or one.excuse)))
+    return list({(one.path, one.id): one for one in kept}.values())
+
+
 def _named(entries: Sequence[Entry]) -> list[Entry]:
-    """By id, or else by file name, with the folders that tell apart those that share one. Each path is kept once."""
-    entries = list({(one.path, one.id): one for one in entries}.values())
+    """By id, or else by file name, with the folders that tell apart those that share one."""
     homes = defaultdict(list)
     for one in entries:
         if not (one.id or one.excuse):

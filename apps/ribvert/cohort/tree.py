@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from pathlib import Path
 
@@ -22,6 +22,7 @@ MASK_FOLDER = re.compile(rf"({MASK})[-_ ]?(tr|ts|train|val|test)?|derivatives|__
 PREVIEW = re.compile(r"(?<![a-z])(preview|thumb(nail)?|snapshot|snp|screenshot)s?(?![a-z])", re.IGNORECASE)
 SUFFIX = re.compile(f"({'|'.join(map(re.escape, (*READERS, *CONTAINER_SUFFIXES)))})$", re.IGNORECASE)
 NAMED = (*READERS, ".zip")  # any other file may be DICOM
+UNREAD = (".mhd", ".nhdr", ".hdr", ".mgz", ".mnc", ".bmp", ".dcm.gz", ".tar", ".tar.gz", ".tgz", ".7z")
 SLICED = ("CT", "MR", "PT")
 MOST_LABELS, FLAT_SHARE = 128, 0.9
 
@@ -56,16 +57,25 @@ class _Found:
             a.number == b.number and a.series != b.series and a.study != b.study for a, b in combinations(known, 2)
         )
 
+    def as_one(self, whole: Entry) -> list[Entry]:
+        """The DICOM folder, and what reading it leaves out."""
+        rest = (
+            one for one in self.entries if one.excuse or one.fault or (_is_picture(one.path) and one.path.is_file())
+        )
+        beside = "It is a picture in one patient's DICOM folder."
+        return [whole, *(replace(one, excuse=one.excuse or one.fault or beside, fault="") for one in rest)]
+
 
 def entries_under(path: Path, out: Path) -> list[Entry]:
-    """A file, one patient's DICOM folder and a folder with nothing in it are each their own only entry."""
+    """A file, one patient's DICOM folder and a folder with nothing in it are each their own only scan."""
     if not path.is_dir():
         return [Entry(path)]
     found = _walk(path, {path.resolve(), out.resolve()})
     if found.is_one_patients_dicom or not found.entries:
-        return [Entry(path)]
+        return found.as_one(Entry(path))
     if all(one.excuse for one in found.entries):
-        return [Entry(path, fault="The folder holds only what looks like masks; name its scans, or list them.")]
+        first = found.entries[0]
+        return [Entry(path, fault=f"All in the folder is left out, such as {first.path.name}. {first.excuse}")]
     return found.entries
 
 
@@ -95,7 +105,7 @@ def _walk(folder: Path, barred: set[Path]) -> _Found:
             found.entries.append(Entry(child, excuse="It is named as a folder of masks."))
             continue
         below = _walk(child, barred | {real})
-        found.entries += [Entry(child, chanced_on=True)] if below.is_one_patients_dicom else below.entries
+        found.entries += below.as_one(Entry(child, chanced_on=True)) if below.is_one_patients_dicom else below.entries
         found.glances |= below.glances
         found.mixed |= below.mixed or (child.is_symlink() and bool(below.glances))
     return found
@@ -118,6 +128,7 @@ def _among(folder: Path, files: Sequence[Path]) -> _Found:
         for one in files
         if one.name.lower().endswith(NAMED)
     ]
+    entries += [Entry(one, excuse="Its format is not read.") for one in others if one.name.lower().endswith(UNREAD)]
     return _Found(entries + named, glances, any(not (one.excuse or _is_picture(one.path)) for one in named))
 
 
