@@ -19,3 +19,7 @@ class ArchiveError(OSError):
 
 class SeriesError(ArchiveError):
     """The archive is up, and fails on one request, so other series may still be had."""
+
+
+def reason_of(error: Exception) -> str:
+    return str(error) if isinstance(error, InputError | ArchiveError) else f"{type(error).__name__}: {error}"

@@ -4,6 +4,7 @@ import io
 import shutil
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import pytest
 
@@ -83,14 +84,41 @@ def test_a_second_import_changes_nothing_even_from_a_new_copy(studies, download,
     assert stored(studies) == before
 
 
-def test_across_file_systems_a_scan_is_a_symbolic_link(studies, ribfrac, take, monkeypatch):
+def test_across_file_systems_a_scan_is_a_symbolic_link_until_it_is_copied(
+    studies, download, ribfrac, take, monkeypatch
+):
     def refuse(*_):
         raise OSError(18, "Invalid cross-device link")
 
     monkeypatch.setattr(Path, "hardlink_to", refuse)
-    take("ribfrac")
+    assert "Symbolic links: 4" in take("ribfrac")
     assert (studies.folder / "RibFrac1.nii.gz").is_symlink()
     assert np.array_equal(studies.scans.read("RibFrac1").voxels, ct(1))
+    assert "Symbolic" not in take("ribfrac", "--copy")
+    assert np.array_equal(read_volume(download / "Part1/RibFrac1-image.nii.gz")[0], ct(1))
+    shutil.rmtree(download)
+    assert [label.version for _, _, label in studies.latest()] == [1, 1, 1]
+
+
+def test_a_download_that_comes_again_without_its_table_keeps_the_classes(studies, ribfrac, take):
+    take("ribfrac")
+    ribfrac.unlink()
+    assert "4 unchanged" in take("ribfrac")
+    assert boxes(studies, "RibFrac1")[0].type == "non_displaced"
+
+
+def test_a_second_file_for_a_scan_is_named_unless_it_is_a_copy(studies, download, ribfrac, put, take):
+    shutil.copytree(download / "labels", download / "more", copy_function=shutil.copyfile)
+    other = put("more/Part1/RibFrac1-label.nii.gz", fractures(shift=1), GRID)
+    said = take("ribfrac")
+    assert (said.count("Passed over"), f"Passed over {other}" in said) == (1, True)
+    assert boxes(studies, "RibFrac1")[0].center[0] == 42
+
+
+def test_a_mask_with_no_orientation_is_taken_voxel_for_voxel(studies, download, ribfrac, take):
+    nibabel.Nifti1Image(fractures(), None).to_filename(download / "labels/Part1/RibFrac1-label.nii.gz")
+    take("ribfrac")
+    assert boxes(studies, "RibFrac1")[0].center.tolist() == [42, -4.5, 213.5]
 
 
 def test_an_import_that_stops_before_a_label_goes_on(studies, ribfrac, take, monkeypatch):

@@ -64,8 +64,14 @@ def test_verse_keeps_centroids_grades_and_the_strictest_split(studies, download,
     assert (origin.split, origin.patient) == ("test", "sub-verse400")
     assert (origin.grades, origin.shapes) == ({"L2": 0, "L3": 2}, {"L3": "wedge"})
     np.testing.assert_allclose(origin.centroids["L3"], middle, atol=0.01)
-    take("verse", source=download / "19")
-    assert origin_of(studies, name, "vertebrae").split == "test"
+    take("verse", source=download / "19")  # which has no grades
+    assert origin_of(studies, name, "vertebrae") == origin
+
+
+def test_a_verse_scan_with_no_split_is_refused(studies, put, take):
+    put("rawdata/sub-gl003_dir-ax_ct.nii.gz", np.zeros((6, 6, 6), np.int16), Grid.upright((6, 6, 6), 1.5))
+    assert "sub-gl003: Its split is unknown" in take("verse", status=1)
+    assert not studies.scans.places()
 
 
 def test_real_verse_masks_show_the_fracture_that_its_readers_graded(studies, shared_data, put, take):
@@ -105,7 +111,9 @@ def test_totalsegmentator_scans_with_no_ribs_or_half_their_files_teach_nothing(s
         put(f"{name}/ct.nii.gz", empty + count, grid)
         for rib in ribs:
             put(f"{name}/segmentations/{rib}.nii.gz", empty, grid)
-    put("meta.csv", "image_id,split\ns0001,train\ns0002,test\n")
-    assert "s0002: ribs: Its segmentations lack rib_left_1" in take("totalsegmentator", status=1)
+    put("s0003/segmentations/rib_left_1.nii.gz", empty, grid)
+    put("meta.csv", "image_id,split\ns0001,train\ns0002,test\ns0003,train\n")
+    assert "s0002: ribs: Its segmentations lack rib_left_1" in (said := take("totalsegmentator", status=1))
+    assert "s0003: Its scan is neither" in said
     assert studies.latest() == []
     assert origin_of(studies, "s0002", "ribs").split == "test"

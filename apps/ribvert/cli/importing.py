@@ -46,6 +46,8 @@ def import_collection(args: argparse.Namespace) -> int:
     say(f"Splits: {_listed(Counter(one.member.split or 'with none' for one in outcomes))}")
     for task in members[0].parts:
         say(f"Labels for {task}: {_listed(Counter(one.states.get(task, 'with none') for one in outcomes))}")
+    if count := sum(one.is_symlink for one in outcomes):
+        say(f"Symbolic links: {count}. Keep the download where it is, or run this again with --copy.")
     say(f"Credit: {collection.credit}")
     return int("failed" in kinds)
 

@@ -1,8 +1,10 @@
 """A collection's files wherever its parts were unpacked, and the cells of its tables."""
 
+import filecmp
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ribvert.errors import InputError
@@ -30,6 +32,15 @@ class Download:
         named = re.compile(pattern, re.IGNORECASE)
         for parent, names in self._names.items():
             yield from ((match, parent / name) for name in names if (match := named.fullmatch(name)))
+
+    def one_each[Key](self, found: Iterable[tuple[Key, Path]]) -> dict[Key, Path]:
+        """The first file for each key. Any other that is no copy of it is named."""
+        files: dict[Key, Path] = {}
+        for key, file in found:
+            with suppress(OSError):  # which reading it will report
+                if (first := files.setdefault(key, file)) != file and not filecmp.cmp(first, file):
+                    self.say(f"Passed over {file}, which differs from {first}.")
+        return files
 
     def within(self, folder: Path, stem: str) -> Path | None:
         """The NIfTI file of that name."""

@@ -1,7 +1,9 @@
 """A collection's masks, on the grid of their scan."""
 
+from contextlib import suppress
 from pathlib import Path
 
+import nibabel
 import numpy as np
 
 from ribvert.errors import InputError
@@ -17,7 +19,7 @@ HIGHEST = 255
 def read_mask(file: Path, grid: Grid) -> Painted:
     """Collections pair voxels by index, so a mask whose header has lost its place is taken as it is stored."""
     try:
-        stored, own = read_volume(file)
+        stored, own = read_volume(_placed(file))
     except InputError as error:
         raise InputError(f"{file.name}: {error}") from error.__cause__
     if (voxels := onto(stored, own, grid)) is None:
@@ -28,6 +30,15 @@ def read_mask(file: Path, grid: Grid) -> Painted:
     if voxels.dtype != np.uint8 and not 0 <= voxels.min() <= voxels.max() <= HIGHEST:
         raise InputError(f"{file.name} is no mask: its values run from {voxels.min()} to {voxels.max()}.")
     return Painted.of(np.rint(voxels) if voxels.dtype.kind == "f" else voxels, grid)
+
+
+def _placed(file: Path) -> Path | nibabel.Nifti1Image:
+    """A NIfTI file with no orientation, which the reader refuses, gets the default one."""
+    with suppress(Exception):  # the reader says what is wrong with it
+        image = nibabel.Nifti1Image.from_filename(file)
+        if not (image.header["sform_code"] or image.header["qform_code"]):
+            return nibabel.Nifti1Image(image.dataobj, np.eye(4))
+    return file
 
 
 def voxels_by_value(mask: Painted) -> dict[int, np.ndarray]:

@@ -1,8 +1,10 @@
 """What every collection's reader gives: its scans, and how to make our labels of theirs."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -27,12 +29,11 @@ class Part:
     make: Callable[[Scan, Path], Made] = lambda _scan, _scratch: Made()
     rows: object = None  # what its tables say
 
-    def digest(self) -> str:
-        """Of the content, so a download may be moved or unpacked again."""
-        digest = hashlib.sha256(repr(self.rows).encode())
-        for file in self.files:
-            digest.update(file.read_bytes())
-        return digest.hexdigest()[:16]
+    def digests(self) -> list[str]:
+        """Of each file's name and content, and of any rows, so a download may be moved, or come again with less."""
+        contents = (os.fsencode(file.name) + file.read_bytes() for file in self.files)
+        rows = [repr(self.rows).encode()] * bool(self.rows)
+        return [hashlib.sha256(one).hexdigest()[:12] for one in chain(contents, rows)]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -36,7 +36,7 @@ def members(download: Download) -> Iterator[Member]:
 
 
 def numbered(download: Download, ending: str) -> dict[int, Path]:
-    return {int(match[1]): file for match, file in download.matching(rf"RibFrac([0-9]+){ending}")}
+    return download.one_each((int(match[1]), file) for match, file in download.matching(rf"RibFrac([0-9]+){ending}"))
 
 
 def member(number: int, image: Path | None, task: str, part: Part) -> Member:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ribvert.errors import InputError
+from ribvert.errors import InputError, reason_of
 from ribvert.imaging.reader import read_scan
 from ribvert.imaging.scan import Scan
 from ribvert.importing.download import Download
@@ -34,6 +34,7 @@ MOST_THREADS = 4  # each holds a scan and a mask
 class Outcome:
     member: Member
     changed: bool = False
+    is_symlink: bool = False
     states: dict[str, str] = field(default_factory=dict)  # of the latest label, by task
     notes: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
@@ -70,13 +71,13 @@ class Import:
         outcome = Outcome(member)
         try:
             name, place, read = self._placed(member, outcome)
-            labels = self._studies.labels(name, place)
+            labels, outcome.is_symlink = self._studies.labels(name, place), place.path.is_symlink()
             for task, part in member.parts.items():
                 self._take_part(name, labels, task, part, read, outcome)
                 if versions := labels.versions(task):
                     outcome.states[task] = versions[-1].state
         except Exception as error:  # noqa: BLE001 (one bad scan must not stop the rest)
-            outcome.failures.append(_reason(error))
+            outcome.failures.append(reason_of(error))
         return outcome
 
     def _placed(self, member: Member, outcome: Outcome) -> tuple[str, Place, Callable[[], Scan]]:
@@ -86,7 +87,10 @@ class Import:
         here, size = self._places.get(name), member.image.stat().st_size if member.image else None
         for own in [name] * bool(here) + [other for other in self._sizes if self._sizes[other] == size]:
             if not member.image or filecmp.cmp(member.image, self._places[own].path, shallow=own == name):
-                return own, self._places[own], functools.cache(functools.partial(scans.read, own, self._places[own]))
+                place = self._places[own]
+                if self._copy and own == name and place.path.is_symlink() and place.path.is_file():
+                    (_, place), outcome.changed = scans.link(own, place.path, (), copy=True), True
+                return own, place, functools.cache(functools.partial(scans.read, own, place))
         if not member.image:
             raise InputError("Its scan is neither in the download nor in the studies folder.")
         scan = read_scan(member.image)
@@ -117,11 +121,11 @@ class Import:
             made = Made()
             try:
                 stored = (origin.version or 0) <= len(labels.versions(task))
-                if part.files and ((source := part.digest()) != origin.source or not stored):
-                    made = part.make(read(), Path(scratch))
+                if part.files and (set(digests := part.digests()) - set(origin.source.split()) or not stored):
+                    made, source = part.make(read(), Path(scratch)), " ".join(digests)
                     origin = Origin(**known, **made.truth, source=source, version=origin.version if stored else None)
             except Exception as error:  # noqa: BLE001 (nor must one bad mask stop the other task)
-                outcome.failures.append(f"{task}: {_reason(error)}")
+                outcome.failures.append(f"{task}: {reason_of(error)}")
             outcome.notes += made.notes
             with self._studies.lock(f"labels of {name}"):
                 outcome.changed |= self._store(labels, task, origin, old, made, outcome.notes)
@@ -146,7 +150,3 @@ class Import:
             labels.add(task, file, file.name, None, {**record, "problems": faults})
             notes += [f"its {task} label is held: {'; '.join(faults)}"] * bool(faults)
         return bool(file) or origin != old
-
-
-def _reason(error: Exception) -> str:
-    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"

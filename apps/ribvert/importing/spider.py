@@ -16,7 +16,10 @@ TABLE = "overview.csv"
 
 def members(download: Download) -> Iterator[Member]:
     found = [(file.parent.name.lower(), match[1], file) for match, file in download.matching(r"(\d+_t[12]\w*)\.mha")]
-    images, masks = ({name: file for folder, name, file in found if folder == kind} for kind in ("images", "masks"))
+    images, masks = (
+        download.one_each((name, file) for folder, name, file in found if folder == kind)
+        for kind in ("images", "masks")
+    )
     splits = download.splits(TABLE, "new_file_name", "subset") if images or masks else {}
     for name in sorted({*images, *masks}):
         yield Member(

@@ -17,20 +17,22 @@ from ribvert.studies.understanding import from_rib_map
 from ribvert.vertebrae.levels import LEVELS
 
 RIBS = list(LABELS)[: 2 * PAIRS]
-TABLE = "meta.csv"
+TABLE, MASKS = "meta.csv", "segmentations"
 Files = Mapping[str, Path | None]
 
 
 def members(download: Download) -> Iterator[Member]:
-    images = {file.parent.name: file for _, file in download.matching(f"ct{NIFTI}")}
-    splits = download.splits(TABLE, "image_id", "split") if images else {}
-    for name, image in sorted(images.items()):
-        mask = partial(download.within, image.parent / "segmentations")
+    images = download.one_each((file.parent.name, file) for _, file in download.matching(f"ct{NIFTI}"))
+    masked = [file.parents[1] for _, file in download.matching(RIBS[0] + NIFTI) if file.parent.name == MASKS]
+    folders = {one.name: one for one in (*masked, *(file.parent for file in images.values()))}
+    splits = download.splits(TABLE, "image_id", "split") if folders else {}
+    for name, folder in sorted(folders.items()):
+        mask = partial(download.within, folder / MASKS)
         ribs = {rib: mask(rib) for rib in RIBS}
         spine = {level: mask(f"vertebrae_{level}") for level in LEVELS if level not in NO_BODY}
         yield Member(
             public_id=name,
-            image=image,
+            image=images.get(name),
             split=(split := splits.get(name.lower())),
             fault="" if split else f"{TABLE} gives it no split.",
             parts={

@@ -28,6 +28,7 @@ LEVELS = {  # from head to foot
 }
 SHAPES = {1: "wedge", 2: "biconcave", 3: "crush"}
 UNGRADED = ("", "x")  # x is foreign material
+NAME = r"(sub-[a-z]+\d+(?:_split-[a-z]+\d+)?)(?:_.*)?"
 KINDS = {"image": f"_ct{NIFTI}", "mask": f"_seg-vert_msk{NIFTI}", "centroids": r"_seg-\w+_ctd\.json"}
 PART = re.compile(r"(?:verse[-_]?\d\d|(?<!\d)0\d)[-_]?(train|valid|test)", re.IGNORECASE)
 
@@ -37,17 +38,25 @@ def members(download: Download) -> Iterator[Member]:
     found: dict[str, dict[str, Path]] = defaultdict(dict)
     splits = defaultdict(list)
     for kind, ending in KINDS.items():
-        for match, file in download.matching(rf"(sub-[a-z]+\d+(?:_split-[a-z]+\d+)?)(?:_.*)?{ending}"):
-            found[match[1]].setdefault(kind, file)
-            splits[match[1]].append(_split_at(file))
+        named = [(match[1], file) for match, file in download.matching(NAME + ending)]
+        for name, file in named:
+            splits[name].append(_split_at(file))
+        for name, file in download.one_each(named).items():
+            found[name][kind] = file
     grades = _grades(download)
     for name, files in sorted(found.items()):
         rows = grades.get(_number(name), []) if "verse" in name.lower() else []
-        if not (split := strictest(splits[name]) or strictest(split_in(row.get("dataset", "")) for row in rows)):
-            download.say(f"{name}: no folder such as dataset-verse19test holds it, so it has no official split")
+        split = strictest(splits[name]) or strictest(split_in(row.get("dataset", "")) for row in rows)
         image, graded = files.pop("image", None), [{k: v for k, v in row.items() if "_fx-" in k} for row in rows]
         part = Part(list(files.values()), partial(_vertebrae, files, graded), graded)
-        yield Member(public_id=name, image=image, split=split, patient=name.split("_")[0], parts={"vertebrae": part})
+        yield Member(
+            public_id=name,
+            image=image,
+            split=split,
+            fault="" if split else "Its split is unknown: put it in a folder 01_training, 02_validation or 03_test.",
+            patient=name.split("_")[0],
+            parts={"vertebrae": part},
+        )
 
 
 def _split_at(file: Path) -> Split | None:

@@ -27,7 +27,7 @@ class Origin:
     credit: str = ""
     patient: str | None = None  # the collection's name for them, where one may have several scans
     version: int | None = None  # of the label that was made from the collection's
-    source: str = ""  # a digest of what that was made from
+    source: str = ""  # digests of what that was made from, with spaces between
     codes: Mapping[int, int] = field(default_factory=dict)  # RibFrac's label_code by label_id, from 1
     centroids: Mapping[str, list[float]] = field(default_factory=dict)  # VerSe's by level, in LPS mm
     grades: Mapping[str, int] = field(default_factory=dict)  # its readers' Genant grades, 0 to 3, by level
