@@ -3,6 +3,7 @@
 import os
 import shutil
 from dataclasses import fields, replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -93,7 +94,7 @@ def test_preparing_passes_a_bad_scan_resumes_and_minds_the_disk(studies, tmp_pat
         seen.append(one.scan)
         if one.scan == "3":
             raise InputError("The file is cut short or damaged.")
-        return int(one.scan)
+        return [][0] if one.scan == "bad" else int(one.scan)
 
     def shelve(numbers):
         seen.clear()
@@ -101,7 +102,8 @@ def test_preparing_passes_a_bad_scan_resumes_and_minds_the_disk(studies, tmp_pat
         return preparation.shelve(Given(serving_weights(None)), items, read, 0, tmp_path / "shelf", progress)
 
     seen, lines = [], []
-    assert shelve(range(5)).tags.tolist() == [0, 1, 2, 4]
+    assert shelve(["bad", *range(5)]).tags.tolist() == [0, 1, 2, 4]
+    assert "Left out bad: IndexError: list index out of range" in lines
     assert "Left out 3: The file is cut short or damaged." in lines
     assert shelve([5, 4, 1]).tags.tolist() == [5, 4, 1]
     assert (seen, len(list((tmp_path / "shelf").iterdir()))) == (["5"], 3)
@@ -110,6 +112,17 @@ def test_preparing_passes_a_bad_scan_resumes_and_minds_the_disk(studies, tmp_pat
     with pytest.raises(InputError, match="make room"):
         shelve(range(4, 100))
     assert len(seen) < preparation.ENOUGH_TO_JUDGE
+    monkeypatch.setattr(preparation, "save_tensors", Mock(side_effect=OSError(28, "No space left on device")))
+    with pytest.raises(InputError, match="No space left"):
+        shelve([200])
+
+
+def test_a_scan_that_has_gone_since_it_trained_keeps_its_credit(studies, film):
+    film("public")
+    record_origin(labels := studies.labels("public"), "ribs", Origin(collection="ribseg", public_id="1", credit="Jin"))
+    (studies.folder / "public.png").unlink()
+    assert rounds._credits(studies, [replace(item("public"), scan_id=labels.scan_id)]) == ["Jin"]
+    assert rounds._credits(studies, [item("other")]) == []
 
 
 def test_official_splits_hold_for_whole_patients_and_a_sites_own_scans_come_first():

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ribvert.errors import InputError, SeriesError
+from ribvert.errors import InputError, SeriesError, reason_of
 from ribvert.learning import processes
 from ribvert.learning.store import save_tensors
 from ribvert.retraining.course import Case, Course
@@ -17,7 +17,7 @@ from ribvert.retraining.split import Item
 from ribvert.studies.scans import digest
 
 SUFFIX = ".safetensors"
-ENOUGH_TO_JUDGE = 10  # files, of the room that all will take
+ENOUGH_TO_JUDGE, JUDGE_EVERY = 10, 50  # files, of the room that all will take
 
 
 def shelve(
@@ -45,14 +45,20 @@ def shelve(
             try:
                 if not (examples := course.examples(read(items[at]), random)):
                     raise InputError("It has nothing to learn from.")
-                save_tensors(files[at], course.pack(examples))
-            except (ValueError, SeriesError) as error:
-                progress.report(f"Left out {items[at].scan}: {error}", 0.2 * count / len(items))
+                packed = course.pack(examples)
+            except Exception as error:  # or one odd scan would stop every try at the round
+                if isinstance(error, OSError | MemoryError) and not isinstance(error, SeriesError):  # no scan's fault
+                    raise
+                progress.report(f"Left out {items[at].scan}: {reason_of(error)}", 0.2 * count / len(items))
                 continue
-            del examples
+            try:
+                save_tensors(files[at], packed)
+            except OSError as error:
+                raise InputError(f"The examples cannot be written in {folder}: {error.strerror}.") from error
+            del examples, packed
         ready.add(at)
         size += files[at].stat().st_size
-        if len(ready) == ENOUGH_TO_JUDGE:
+        if len(ready) % JUDGE_EVERY == ENOUGH_TO_JUDGE:
             _check_room(folder, size / len(ready) * sum(not one.exists() for one in files))
     return Shelf([files[at] for at in sorted(ready)], course.unpack)
 

@@ -1,7 +1,7 @@
 """One round: fine-tune the serving weights on a site's labels, check the result, and keep it as a version."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -154,6 +154,12 @@ def _official(studies: Studies) -> Official:
     ]
 
 
+def _credits(studies: Studies, items: Sequence[Item]) -> list[str]:
+    """It reads no scan, as one may have gone during a long round."""
+    ids = {one.scan_id for one in items}
+    return sorted({one.credit for own in studies.all_labels() if own.scan_id in ids for one in origins_in(own)})
+
+
 def _suits(studies: Studies, task: str, item: Item, progress: Progress) -> bool:
     try:
         prepared(studies.scans.read(item.scan), (task,))
@@ -210,7 +216,7 @@ def _conclude(studies: Studies, course: Course[Any], plan: Round, folder: Path, 
     if versions.serving().version != plan.parent:
         promoted, reason = False, f"the weights were rolled back during the round; {reason}"
     details = {"reason": reason, "figures": verdict.figures, "halfway": halfway}
-    details["credits"] = sorted({own.credit for one in plan.training for own in origins_in(studies.labels(one.scan))})
+    details["credits"] = _credits(studies, plan.training)
     record = {key: value for key, value in asdict(plan).items() if key != "parent"} | details
     new = versions.add(folder, parent=plan.parent, promoted=promoted, details=record)
     shutil.rmtree(folder.parent)
