@@ -6,7 +6,7 @@ import logging
 import os
 import shutil
 import time
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +19,7 @@ from ribvert.archive.catalogue import Listed
 from ribvert.atomic import PART, load_json, replacing, store, store_json
 from ribvert.errors import InputError, NotFoundError
 from ribvert.formats.label_map import write_label_map
+from ribvert.formats.results import numbered
 from ribvert.imaging.dicom.files import read_header
 from ribvert.imaging.dicom.picture import Kind, Picture
 from ribvert.imaging.dicom.series import Series
@@ -166,7 +167,7 @@ class Scans:
             places, outline = self.places(), _outline(scan)
             suffix, files = extension_of(file.name, UPLOADS), (one.name for one in self._folder.iterdir())
             taken = {one.casefold() for one in (*places, *files)}  # some file systems ignore case
-            for own in _numbered(name):
+            for own in numbered(name):
                 if not {(own + one).casefold() for one in ("", ending, suffix)} & taken:
                     store(self._folder / f"{own}{suffix}", file)
                     break
@@ -181,7 +182,7 @@ class Scans:
     def link(self, name: str, file: Path, taken: Container[str], copy: bool) -> tuple[str, Place]:
         """Under the first of `NAME`, `NAME_2` and so on that is not `taken` in lower case."""
         check_name("scan's name", name)
-        own = next(one for one in _numbered(name) if one.casefold() not in taken)
+        own = next(one for one in numbered(name) if one.casefold() not in taken)
         path = self._folder / (own + extension_of(file.name))
         with replacing(path, PART) as draft:
             for make in () if copy else (draft.hardlink_to, draft.symlink_to):
@@ -195,7 +196,7 @@ class Scans:
     def namesake(self, name: str, scan_id: str, preferred: str) -> str:
         """Of the scans that were uploaded as `name`, the one with this id, or else the `preferred` one."""
         places = self.places()
-        uploads = (preferred, *itertools.takewhile(places.__contains__, _numbered(name)))
+        uploads = (preferred, *itertools.takewhile(places.__contains__, numbered(name)))
         return next((own for own in uploads if own in places and self.known_id(own, places[own]) == scan_id), preferred)
 
     def source(self, name: str, place: Place) -> Path | Series | Picture:
@@ -244,10 +245,6 @@ def digest(text: str) -> str:
 def _sendable(name: str) -> str:
     """A file's name need not be UTF-8."""
     return name.encode(errors="backslashreplace").decode().replace("\\udc", "%")
-
-
-def _numbered(name: str) -> Iterator[str]:
-    return itertools.chain([name], (f"{name}_{count}" for count in itertools.count(2)))
 
 
 def _outline(scan: Scan) -> str:
