@@ -94,7 +94,9 @@ def test_preparing_passes_a_bad_scan_resumes_and_minds_the_disk(studies, tmp_pat
         seen.append(one.scan)
         if one.scan == "3":
             raise InputError("The file is cut short or damaged.")
-        return [][0] if one.scan == "bad" else int(one.scan)
+        if one.scan == "bad":
+            raise IndexError(7)
+        return int(one.scan)
 
     def shelve(numbers):
         seen.clear()
@@ -103,7 +105,7 @@ def test_preparing_passes_a_bad_scan_resumes_and_minds_the_disk(studies, tmp_pat
 
     seen, lines = [], []
     assert shelve(["bad", *range(5)]).tags.tolist() == [0, 1, 2, 4]
-    assert "Left out bad: IndexError: list index out of range" in lines
+    assert "Left out bad: IndexError: 7" in lines
     assert "Left out 3: The file is cut short or damaged." in lines
     assert shelve([5, 4, 1]).tags.tolist() == [5, 4, 1]
     assert (seen, len(list((tmp_path / "shelf").iterdir()))) == (["5"], 3)
