@@ -3,6 +3,7 @@
 import json
 import shutil
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import nibabel
 import numpy as np
@@ -189,6 +190,29 @@ def test_no_patient_that_the_weights_or_their_parents_trained_on(site, model, ch
     shutil.copytree(SHIPPED / "ribs", tmp_path / "own", ignore=shutil.ignore_patterns("trained_on.json"))
     assert len(scored("--weights", str(tmp_path / "own"))) == 5
     assert "some of their patients may be here" in (site.out / "summary.md").read_text()
+    shutil.copytree(site.studies.versions("ribs").weights(3).folder, tmp_path / "0001")  # where its parent would be
+    (groups := tmp_path / "groups.csv").write_text("scan,group\n18,thin\n019,thin")
+    assert scored("--weights", str(tmp_path / "0001"), "--groups", str(groups)) == ["017_visit1", "017_visit2", "018"]
+    assert "some of their patients may be here" in (summary := (site.out / "summary.md").read_text())
+    assert "no scan has: 1, such as '18'" in summary
+
+
+@pytest.mark.parametrize(("stop", "code"), [(KeyboardInterrupt(), 130), (PermissionError(13, "In use"), 2)])
+def test_no_submission_outlives_a_run_that_stopped_while_writing(site, model, monkeypatch, stop, code):
+    write_scan(site.studies.folder / "RibFrac501-image.nii.gz", 1)
+    with monkeypatch.context() as patch:
+        patch.setattr("ribvert.scoring.report.Report.write", Mock(side_effect=stop))
+        assert site.evaluate("fractures") == code
+    (site.studies.folder / "RibFrac501-image.nii.gz").rename(site.studies.folder / "RibFrac502-image.nii.gz")
+    assert site.evaluate("fractures") == 0
+    assert [one.name for one in site.out.glob("submission/*.gz")] == ["RibFrac502.nii.gz"]
+
+
+def test_fractures_are_always_sought_down_to_the_default(site, monkeypatch):
+    write_scan(site.studies.folder / "RibFrac501-image.nii.gz", 1)
+    monkeypatch.setattr("ribvert.scoring.run.analyze_with", model := Mock(side_effect=InputError("No ribs.")))
+    assert site.evaluate("fractures", "--fracture-threshold", "1") == 0
+    assert model.call_args.args[-1] == float(read_table(site.out / "scans.csv", [])[0]["threshold"]) < 1
 
 
 def test_the_shipped_lists_name_the_recipes_patients():
@@ -250,6 +274,17 @@ def test_vertebra_figures_in_a_volume(site, model):
     rows = read_table(site.out / "confusion.csv", ["deformity"])
     mild = [(row["deformity"], row["true_grade"]) for row in rows if row["given_1"] == "1"]
     assert mild == [("wedge", "2"), ("graded", "2"), ("readers", "3")]
+
+
+def test_scans_with_no_landmarks_count_by_their_centroids(site, model):
+    for number, name in enumerate(("neck", "emptied"), start=1):
+        write_scan(site.studies.folder / f"{name}.nii.gz", number)
+    origin = Origin(collection="verse", public_id="neck", centroids={"C2": [0, 0, 0]})
+    record_origin(site.studies.labels("neck"), "vertebrae", origin)
+    site.label("emptied", "vertebrae", {})
+    assert site.evaluate("vertebrae") == 0
+    assert site.figures() == {"VerSe's identification rate, %": 0}
+    assert not site.left_out()
 
 
 def test_the_shipped_vertebra_weights_on_two_pictures(site, spine_picture):

@@ -23,13 +23,16 @@ class Exposure:
 
 def exposure_of(folder: Path, task: str) -> Exposure:
     """From each round's record, back to the list beside the weights that the first round began with."""
-    seen = Exposure()
+    seen, folder = Exposure(), folder.resolve()
     while record := load_json(folder / RECORD):
         seen.trained += [Item(**one) for one in record["training"]]
         seen.validated += [Item(**one) for one in record["validation"]]
-        folder = folder.with_name(f"{record['parent']:04}") if record["parent"] else SHIPPED / task
-    listed = load_json(folder / TRAINED_ON)
-    seen.is_known, listed = listed is not None, listed or {}
+        parent = folder.parent / f"{record['parent']:04}"
+        beside = folder.name.isdecimal() and record["parent"] < int(folder.name) and (parent / RECORD).exists()
+        seen.is_known &= beside or not record["parent"]  # a copied round has lost those before it
+        folder = parent if beside else SHIPPED / task
+    seen.is_known &= (folder / TRAINED_ON).exists()
+    listed = load_json(folder / TRAINED_ON, {})
     for name in listed.get("patients", ()):
         seen.trained.append(_item(f"scan of {name}", keys := [name, *patient_keys(name, digest(name), None)]))
         seen.names.update(keys)

@@ -22,6 +22,7 @@ from ribvert.formats.tables import write_table
 from ribvert.fractures.finding import TYPES, Fracture
 from ribvert.fractures.plan import FracturePlan
 from ribvert.learning.store import read_plan
+from ribvert.learning.versions import Weights
 from ribvert.ribs.names import LABELS, UNKNOWN
 from ribvert.ribs.painted import Painted
 from ribvert.scoring.ribs import cage_score, reference_map
@@ -40,9 +41,13 @@ NUMBERED = re.compile(r"rib_(left|right)_\d+")
 NEAR_RIB_MM = 15.0
 
 
+def own_threshold(weights: Weights) -> float:
+    return FracturePlan.from_json(read_plan(weights.folder)).threshold
+
+
 def measure(run: Run) -> Tables:
     case, grid = run.case, run.scan.grid
-    threshold = FracturePlan.from_json(read_plan(run.weights.folder)).threshold
+    threshold = own_threshold(run.weights)
     found = sorted(run.findings.fractures + run.findings.near_misses, key=lambda one: -one.score)
     rows = {one: _described(one, threshold) for one in found}
     tables: Tables = {"scans": [{"threshold": threshold}], "candidates": list(rows.values())}

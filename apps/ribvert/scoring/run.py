@@ -2,7 +2,8 @@
 
 import shutil
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,7 +23,7 @@ from ribvert.scoring.scorer import Case, Run, Scorer, Tables
 from ribvert.scoring.selection import select
 from ribvert.scoring.submission import write_submissions
 from ribvert.studies.folder import Studies
-from ribvert.studies.results import _code
+from ribvert.studies.results import code_digest
 from ribvert.studies.scans import digest
 
 SCORERS: dict[str, Scorer] = {"ribs": ribs, "fractures": fractures, "vertebrae": vertebrae}
@@ -43,13 +44,15 @@ def evaluate(
 ) -> Report:
     """`weights` is a version or a folder, if not those that serve. `groups` are by scan. It resumes from `out`.
 
-    Fractures are sought down to `lowest_score`, or with None, to the weights' own threshold.
+    Fractures are sought down to `lowest_score`, or to the weights' own threshold if that is lower.
     """
     running = serving_weights(studies.folder) | ({} if weights is None else {task: _weights(studies, task, weights)})
     seen = {own: exposure_of(running[own].folder, own) for own in {"ribs", task}}
     chosen = select(studies, task, seen, split, groups or {})
     tables: Tables = defaultdict(list)
-    makers = _code() + running["ribs"].name + running[task].name + read_plan(running[task].folder)
+    if task == "fractures" and lowest_score:
+        lowest_score = min(lowest_score, fractures.own_threshold(running[task]))
+    makers = code_digest() + running["ribs"].name + running[task].name + read_plan(running[task].folder)
     kept, folders = _claim(out, digest(f"{task} {lowest_score if task == 'fractures' else None} {makers}")), {}
     for case in tqdm(chosen.cases, desc=task, unit="scan", leave=False, disable=None):
         folder = kept / digest(str(replace(case, patient="", group="")))
@@ -64,16 +67,27 @@ def evaluate(
         for table, own in rows.items():
             tables[table] += [{"scan": case.name, "patient": case.patient, "group": case.group, **row} for row in own]
 
-    for old in map(out.joinpath, load_json(out / KEPT / WRITTEN, ())):
-        shutil.rmtree(old) if old.is_dir() else old.unlink(missing_ok=True)
-    before = set(out.iterdir())
-    chosen.notes += write_submissions(chosen.cases, folders, out)
     samples = defaultdict(lambda: Sample([]), {name: Sample(rows, resamples) for name, rows in tables.items()})
     title = f"{task}, with the weights {f'in {weights}' if isinstance(weights, Path) else running[task].name}"
     report = Report(title, SCORERS[task], samples, chosen)
-    report.write(out)
-    store_json(out / KEPT / WRITTEN, [one.name for one in set(out.iterdir()) - before])
+    try:
+        with _in_place_of_the_last(out):
+            chosen.notes += write_submissions(chosen.cases, folders, out)
+            report.write(out)
+    except OSError as error:  # on Windows, a table that is open in a spreadsheet
+        raise InputError(f"The tables in {out} cannot be written: {error.strerror}. Run again for them.") from error
     return report
+
+
+@contextmanager
+def _in_place_of_the_last(out: Path) -> Iterator[None]:
+    for old in map(out.joinpath, load_json(out / KEPT / WRITTEN, ())):
+        shutil.rmtree(old) if old.is_dir() else old.unlink(missing_ok=True)
+    before = set(out.iterdir())
+    try:
+        yield
+    finally:  # also after Ctrl-C
+        store_json(out / KEPT / WRITTEN, [one.name for one in set(out.iterdir()) - before])
 
 
 def _weights(studies: Studies, task: str, wanted: int | Path) -> Weights:
@@ -108,6 +122,6 @@ def _measure(
         findings, refusal = Findings(tasks=(task,), scan_id=case.scan_id, grid=scan.grid, units=scan.units), str(error)
     folder.mkdir(exist_ok=True)
     tables = SCORERS[task].measure(Run(case, scan, findings, weights[task], folder))
-    tables["scans"][0] |= {"labelled": bool(case.label), "refused": refusal, "warnings": " ".join(findings.warnings)}
+    tables["scans"][0] |= {"labelled": case.has_truth, "refused": refusal, "warnings": " ".join(findings.warnings)}
     store_json(folder / "rows.json", tables)
     return tables

@@ -24,10 +24,14 @@ class Case:
     scan_id: str
     patient: str
     group: str
-    label: Path | None  # None for a scan that is only to be submitted
+    label: Path | None  # None for a scan that is only to be submitted, or has only centroids
     ribs: Path | None  # its rib label, if the task is fractures
     origin: Origin | None
     submitted_as: str | None  # its public_id in RibFrac
+
+    @property
+    def has_truth(self) -> bool:
+        return bool(self.label or (self.origin and self.origin.centroids))
 
 
 @dataclass(frozen=True, eq=False)

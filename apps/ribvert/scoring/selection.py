@@ -52,8 +52,12 @@ def select(
     first = {one.scan_id: one for one in reversed(chosen.cases)}
     chosen.leave_out([one for one in chosen.cases if first[one.scan_id] is not one], "It is a copy of another scan.")
 
+    if strays := groups.keys() - {one.name for one in chosen.cases} - chosen.left_out.keys() - chosen.failed.keys():
+        chosen.notes.append(f"Names in the groups that no scan has: {len(strays)}, such as {min(strays)!r}.")
     if not seen[task].is_known:
-        chosen.notes.append(f"With no {TRAINED_ON} beside the first weights, some of their patients may be here.")
+        chosen.notes.append(
+            f"The weights lack a {TRAINED_ON} or a round's record, so some of their patients may be here."
+        )
     if count := len(among(seen[task].validated)):
         chosen.notes.append(f"The patients of {count} of these scans helped to choose the weights, as validation.")
     if task != "ribs" and (count := len(among(seen["ribs"].trained))):
@@ -86,7 +90,9 @@ def _items(studies: Studies, task: str, public: set[str], chosen: Selection) -> 
         label, ribs = (labels.for_training(tag, settings["approved_only"]) for tag in (task, "ribs"))
         origin = origin_in(labels, task)
         submitted_as = origin.public_id if origin and origin.collection == "ribfrac" else in_name and in_name[1]
-        if label or submitted_as:
+        versions = labels.versions(task)
+        is_case = label or submitted_as or (origin and origin.centroids and not versions)
+        if is_case:
             case = Case(
                 name=name,
                 place=place,
@@ -99,8 +105,8 @@ def _items(studies: Studies, task: str, public: set[str], chosen: Selection) -> 
                 submitted_as=submitted_as,
             )
             chosen.cases.append(case)
-        if not label and (versions := labels.versions(task)):
+        if not label and versions:
             chosen.left_out[name] = f"Its label is {versions[-1].state.replace('_', ' ')}, and not approved."
-        elif not label and not submitted_as:
+        elif not is_case:
             changed = name not in labelled
             chosen.left_out[name] = "It has changed since it was labelled." if changed else f"It has no {task} label."

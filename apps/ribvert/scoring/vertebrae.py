@@ -39,9 +39,15 @@ ANGLES = {name: f"Lordosis {name.replace('_', '-')}" for name in LORDOSES}
 
 
 def measure(run: Run) -> Tables:
-    assert run.case.label
     scan, origin, found = run.scan, run.case.origin, run.findings.vertebrae
-    truth, plane = read_bodies(run.case.label), scan.grid.directions.T[:2] if scan.is_picture else SAGITTAL
+    centroids = [
+        {"level": level, "identified": gap is not None, "distance_mm": gap}
+        for level, at in (origin.centroids if origin else {}).items()
+        for gap in [identified_mm(level, np.array(at), found)]
+    ]
+    if not (truth := read_bodies(run.case.label) if run.case.label else {}):
+        return {"scans": [{"units": scan.units}], "centroids": centroids}
+    plane = scan.grid.directions.T[:2] if scan.is_picture else SAGITTAL
     if scan.units == "px":
         truth = {name: scan.grid.to_index(body) * (1, 1, 0) for name, body in truth.items()}
     bodies, levels = np.array(list(truth.values())), [name if name in LEVELS else None for name in truth]
@@ -60,11 +66,6 @@ def measure(run: Run) -> Tables:
     rows += [{"true": False, "named": one.level, "score": one.score, "iou": 0} for one in false_bodies(matches, found)]
     angles = {f"true_{name}": angle for name, angle in lordosis_degrees(truth).items()} | run.findings.lordosis_degrees
     given = {f"has_{name}": angles[name] is not None for name in ANGLES if angles[f"true_{name}"] is not None}
-    centroids = [
-        {"level": level, "identified": gap is not None, "distance_mm": gap}
-        for level, at in (origin.centroids if origin else {}).items()
-        for gap in [identified_mm(level, np.array(at), found)]
-    ]
     return {"scans": [{"units": scan.units, **angles, **given}], "bodies": rows, "centroids": centroids}
 
 
@@ -182,6 +183,7 @@ def save(samples: Samples, figures: Mapping[str, Estimate], out: Path) -> Tables
             bodies, lambda *own: np.array(curves.precision_recall(*own))[::-1], iou
         ).value
         for iou in IOUS
+        if bodies.rows
     }
     rocs = {
         f"{title}: AUC {area.value:.3f}": curves.roc(*own.columns("loss", "positive"))
