@@ -49,7 +49,7 @@ class Results:
     def __init__(self, studies: Studies, task: str) -> None:
         self._studies, self._task = studies, task
         self._weights: Mapping[str, Weights] = serving_weights(studies.folder)
-        makers = digest(_code() + self._weights["ribs"].name + self._weights[task].name)
+        makers = digest(code_digest() + self._weights["ribs"].name + self._weights[task].name)
         self._folder = studies.scratch / "cache" / "results" / task / makers
 
     def summary(self, name: str, place: Place) -> dict[str, Any] | None:
@@ -98,5 +98,5 @@ class Results:
 
 
 @functools.cache
-def _code() -> str:
+def code_digest() -> str:
     return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py"))))).hexdigest()
