@@ -17,11 +17,3 @@ FOLDER = Path(__file__).parent / "labels"
 def read_labels(collection: str) -> dict[str, tuple[Points, bool]]:
     entries = json.loads((FOLDER / f"{collection}.json").read_text(encoding="utf-8"))
     return {name: (np.array(entry["bodies"]), entry["ends_in_sacrum"]) for name, entry in entries.items()}
-
-
-def write_labels(collection: str, labels: dict[str, tuple[Points, bool]]) -> None:
-    lines = (
-        json.dumps({name: {"ends_in_sacrum": sacrum, "bodies": bodies.round(1).tolist()}}, separators=",:")[1:-1]
-        for name, (bodies, sacrum) in sorted(labels.items())
-    )
-    (FOLDER / f"{collection}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")

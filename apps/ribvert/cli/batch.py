@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from ribvert.analysis import checked_tasks, checked_threshold, serving_weights
 from ribvert.archive.home import folder_of
-from ribvert.cli.common import say
+from ribvert.cli.common import printable, say
 from ribvert.cohort.entry import Entry, Outcome
 from ribvert.cohort.gather import absolute, gather
 from ribvert.cohort.ledger import FOLDER, Ledger
@@ -73,7 +73,7 @@ class _Bar:
     def show(self, outcome: Outcome, fraction: float) -> None:
         total = self._bar.total
         title = f"[{min(int(self._done) + 1, total)}/{total}] {outcome.name}"
-        self._bar.set_description_str(_printable(title), refresh=not fraction)
+        self._bar.set_description_str(_one_line(title), refresh=not fraction)
         self._bar.update(min(self._done + fraction / outcome.count, total) - self._bar.n)
 
     def count(self, outcome: Outcome) -> None:
@@ -95,7 +95,7 @@ def _prepare(out: Path, given: Sequence[Path], cohort: bool) -> None:
 def _tell(outcome: Outcome, out: Path) -> None:
     if outcome.status == "failed":
         scan = f"{outcome.entry.path}{f' ({outcome.name})' * (outcome.count > 1)}"
-        print(_printable(f"{scan}: {outcome.cause}"), file=sys.stderr)
+        print(_one_line(f"{scan}: {outcome.cause}"), file=sys.stderr)
     elif outcome.summary:
         for line in (f"{out / outcome.folder}: {outcome.summary[0]}".rstrip(), *outcome.summary[1:]):
             say(line)
@@ -119,5 +119,5 @@ def _conclude(out: Path, entries: Sequence[Entry], outcomes: list[Outcome]) -> b
     return True
 
 
-def _printable(text: str) -> str:
-    return "".join(one if one.isprintable() else repr(one)[1:-1] for one in " ".join(text.splitlines()))
+def _one_line(text: str) -> str:
+    return printable(" ".join(text.splitlines()))

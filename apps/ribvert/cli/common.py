@@ -33,8 +33,11 @@ def author(args: argparse.Namespace) -> str:
     return args.by or getpass.getuser()
 
 
+def printable(text: str) -> str:
+    return "".join(one if one.isprintable() else repr(one)[1:-1] for one in text)
+
+
 def say(line: str) -> None:
     """Names and comments are users' text, so nothing in them may steer the terminal or fail to print."""
-    plain = "".join(one if one.isprintable() else repr(one)[1:-1] for one in line)
     encoding = sys.stdout.encoding or "utf-8"
-    print(plain.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    print(printable(line).encode(encoding, "backslashreplace").decode(encoding), flush=True)

@@ -24,7 +24,6 @@ from ribvert.findings import Findings
 from ribvert.formats.results import ResultsFolder
 from ribvert.imaging.dicom.picture import Picture
 from ribvert.imaging.dicom.series import Series
-from ribvert.imaging.picture import in_own_units
 from ribvert.imaging.reader import list_scans, read_scan
 from ribvert.imaging.scan import Scan
 from ribvert.learning.versions import Weights
@@ -188,7 +187,7 @@ def _as_dicom(source: Source, scan: Scan, findings: Findings) -> dict[str, Datas
     """The objects by file name."""
     if isinstance(source, Path):
         raise InputError("The scan is not DICOM, so there are no images to refer to.")
-    reading = Reading(grid=in_own_units(scan).grid, units=scan.units).with_result(findings.to_dict(), findings.tasks)
+    reading = Reading.blank(scan).with_result(findings.to_dict(), findings.tasks)
     label_map = findings.cage.label_map if findings.cage else None
     if not (objects := dicom_objects(source, reading, findings.tasks, label_map, scan.grid)):
         raise InputError("A segmentation cannot be empty.")

@@ -14,7 +14,9 @@ from ribvert.fractures.search import nearest_rib
 from ribvert.fractures.sectors import sector_at
 from ribvert.fractures.summary import ChestWall, summarise
 from ribvert.imaging.geometry import Grid, Points
+from ribvert.imaging.picture import in_own_units
 from ribvert.imaging.polyline import nearest_place
+from ribvert.imaging.scan import Scan
 from ribvert.ribs.cage import Numbering, Rib
 from ribvert.ribs.spine import Spine
 from ribvert.vertebrae.finding import Vertebra
@@ -62,6 +64,10 @@ class Reading:
     notes: tuple[str, ...] = ()
     labels: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by task, the stored one that is shown
     changed: frozenset[str] = frozenset()  # the tasks with unsaved edits
+
+    @classmethod
+    def blank(cls, scan: Scan) -> Reading:
+        return cls(grid=in_own_units(scan).grid, units=scan.units)
 
     def with_result(self, result: Result, tasks: Sequence[str]) -> Reading:
         """With what the models found for these tasks."""

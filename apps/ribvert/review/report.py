@@ -7,7 +7,6 @@ from ribvert.atomic import replacing
 from ribvert.errors import InputError
 from ribvert.findings import Findings
 from ribvert.imaging.hounsfield import as_hounsfield
-from ribvert.imaging.picture import in_own_units
 from ribvert.imaging.reader import Source, read_scan
 from ribvert.review.description import opened
 from ribvert.review.page import page
@@ -25,7 +24,7 @@ def write_report(source: Source, findings: Findings, path: str | os.PathLike[str
     if scan.fingerprint() != findings.scan_id:
         raise InputError("The findings come from another scan.")
     scan = as_hounsfield(scan) if is_ct else scan
-    reading = Reading(grid=in_own_units(scan).grid, units=scan.units).with_result(findings.to_dict(), findings.tasks)
+    reading = Reading.blank(scan).with_result(findings.to_dict(), findings.tasks)
     painted = Painted.of(findings.cage.label_map, findings.cage.grid) if findings.cage else None
     voxels = packed(scan, is_ct, skeleton_of(scan, reading, painted) if is_ct else None, ALLOWANCE)
     with replacing(Path(path)) as draft:
