@@ -17,7 +17,7 @@ from ribvert.imaging.reader import read_volume
 from ribvert.importing.run import COLLECTIONS
 from ribvert.ribs.names import LABELS
 from ribvert.studies.labels import ScanLabels
-from ribvert.studies.origins import origin_of
+from ribvert.studies.origins import origin_in
 
 GRID = Grid.from_axes((40, 20, 16), np.diag([-2.0, 1, 3]), (50, -10, 200))  # the first index runs to the right
 INFO = "public_id,label_id,label_code\nRibFrac1,0,0\nRibFrac1,1,2\nRibFrac1,2,4\nRibFrac301,0,0\n"
@@ -64,7 +64,7 @@ def test_ribfrac_gives_boxes_classes_and_splits(studies, download, ribfrac, take
     first, second = boxes(studies, "RibFrac1")
     assert (first.center.tolist(), first.size.tolist()) == ([42, -4.5, 213.5], [10, 6, 6])
     assert (first.type, second.type, boxes(studies, "RibFrac301")) == ("non_displaced", None, [])
-    origins = {number: origin_of(studies, f"RibFrac{number}", "fractures") for number in PARTS}
+    origins = {number: origin_in(studies.labels(f"RibFrac{number}"), "fractures") for number in PARTS}
     assert [one.split for one in origins.values()] == ["train", "train", "validation", "test"]
     assert [one.codes for one in origins.values()] == [{1: 2, 2: 4}, {}, {1: -1, 2: 1}, {}]
     assert (studies.folder / "RibFrac1.nii.gz").samefile(download / "Part1/RibFrac1-image.nii.gz")
@@ -128,7 +128,7 @@ def test_an_import_that_stops_before_a_label_goes_on(studies, ribfrac, take, mon
     with monkeypatch.context() as patch:
         patch.setattr(ScanLabels, "add", stop)
         take("ribfrac", status=130)
-    assert origin_of(studies, "RibFrac1", "fractures").split == "train"
+    assert origin_in(studies.labels("RibFrac1"), "fractures").split == "train"
     take("ribfrac")
     assert [label.version for _, _, label in studies.latest()] == [1, 1, 1]
 
@@ -169,7 +169,7 @@ def test_scans_that_are_there_keep_their_names(studies, download, ribfrac, put, 
     take("ribfrac")
     (studies.folder / "RibFrac301.nii.gz").rename(studies.folder / "renamed.nii.gz")
     assert "4 unchanged" in take("ribfrac")
-    origins = {name: origin_of(studies, name, "fractures") for name in studies.scans.places()}
+    origins = {name: origin_in(studies.labels(name), "fractures") for name in studies.scans.places()}
     assert {name: one and one.public_id for name, one in origins.items()} == {
         "RibFrac1": None,
         "RibFrac1_2": "RibFrac1",
@@ -183,7 +183,7 @@ def test_a_table_is_read_as_a_spreadsheet_saves_it(studies, ribfrac, put, take):
     resaved = "Classes\r\n\r\nlabel_code;Public_ID;label_id\r\n2,0;RibFrac1 ;1\r\n\N{MINUS SIGN}1;ribfrac1;2\r\n;;\r\n"
     put(ribfrac.name, resaved.encode("utf-16"))
     take("ribfrac")
-    assert origin_of(studies, "RibFrac1", "fractures").codes == {1: 2, 2: -1}
+    assert origin_in(studies.labels("RibFrac1"), "fractures").codes == {1: 2, 2: -1}
 
 
 def test_the_wrong_folder_is_refused(ribfrac, take):
@@ -213,9 +213,11 @@ def test_ribseg_joins_ribfrac_with_its_sides_by_place(studies, download, ribfrac
     ribs = read_volume(labels.get("ribs").file)[0]
     assert (ribs[3, 5, 7], ribs[36, 5, 7]) == (LABELS["rib_left_4"], LABELS["rib_right_4"])
     assert labels.get("ribs").state == "submitted"
-    starts = {name: line[0].tolist() for name, line in origin_of(studies, "RibFrac1", "ribs").centrelines().items()}
+    starts = {
+        name: line[0].tolist() for name, line in origin_in(studies.labels("RibFrac1"), "ribs").centrelines().items()
+    }
     assert starts == {"rib_left_4": [44, -8, 221], "rib_right_4": [-22, -8, 221]}
-    assert origin_of(studies, "RibFrac501", "ribs").split == "test"
+    assert origin_in(studies.labels("RibFrac501"), "ribs").split == "test"
 
 
 def test_a_real_ribfrac_mask_and_its_tables(studies, shared_data, put, take):
@@ -227,5 +229,5 @@ def test_a_real_ribfrac_mask_and_its_tables(studies, shared_data, put, take):
     assert "RibFrac331:" not in take("ribfrac")
     rows = (line.split(",") for line in (source / "ribfrac-train-info-2.csv").read_text().split())
     codes = {int(label_id): int(code) for name, label_id, code in rows if name == "RibFrac331" and int(label_id)}
-    assert origin_of(studies, "RibFrac331", "fractures").codes == codes
+    assert origin_in(studies.labels("RibFrac331"), "fractures").codes == codes
     assert [mask[*grid.to_index(one.center).round().astype(int)] for one in boxes(studies, "RibFrac331")] == [1, 2, 3]

@@ -9,7 +9,7 @@ from ribvert.imaging.geometry import Grid, as_box
 from ribvert.imaging.reader import read_volume
 from ribvert.importing.totalsegmentator import RIBS
 from ribvert.phantoms.spine import LEVELS, spine_phantom
-from ribvert.studies.origins import origin_of
+from ribvert.studies.origins import origin_in
 from ribvert.studies.submissions import read_bodies
 from ribvert.vertebrae.landmarks import centre, heights
 
@@ -41,7 +41,7 @@ def test_spider_counts_up_from_l5(studies, column, put, take):
     found = bodies(studies, "spider_7_t2_SPACE")
     assert tuple(found) == LEVELS[1:]
     assert np.linalg.norm(list(found.values()) - column.bodies[1:5], axis=-1).mean() < 1.5
-    origins = [origin_of(studies, name, "vertebrae") for name in studies.scans.places()]
+    origins = [origin_in(studies.labels(name), "vertebrae") for name in studies.scans.places()]
     assert [(one.split, one.patient) for one in origins] == [("validation", "7")] * 2
 
 
@@ -60,12 +60,12 @@ def test_verse_keeps_centroids_grades_and_the_strictest_split(studies, download,
     put("grades.csv", "verse_ID;L1_fx-g;L2_fx-g;L3_fx-g;L4_fx-g;L2_fx-s;L3_fx-s\n400;3;3;3;3;3;3\n90;;0;2;x;0;1\n")
     take("verse")
     assert list(bodies(studies, name)) == ["L2", "L3", "L4", "L5", "body1"]
-    origin = origin_of(studies, name, "vertebrae")
+    origin = origin_in(studies.labels(name), "vertebrae")
     assert (origin.split, origin.patient) == ("test", "sub-verse400")
     assert (origin.grades, origin.shapes) == ({"L2": 0, "L3": 2}, {"L3": "wedge"})
     np.testing.assert_allclose(origin.centroids["L3"], middle, atol=0.01)
     take("verse", source=download / "19")  # which has no grades
-    assert origin_of(studies, name, "vertebrae") == origin
+    assert origin_in(studies.labels(name), "vertebrae") == origin
 
 
 def test_a_verse_scan_with_no_split_is_refused(studies, put, take):
@@ -82,7 +82,7 @@ def test_real_verse_masks_show_the_fracture_that_its_readers_graded(studies, sha
     put("genant.csv", (source / "genant_grades.csv").read_bytes())
     take("verse")
     assert tuple(bodies(studies, "sub-verse014")) == LEVELS
-    found, origin = bodies(studies, "sub-verse012"), origin_of(studies, "sub-verse012", "vertebrae")
+    found, origin = bodies(studies, "sub-verse012"), origin_in(studies.labels("sub-verse012"), "vertebrae")
     assert origin.grades == {"T10": 0, "T11": 0, "T12": 0, "L1": 3, "L2": 0, "L3": 1}
     assert (list(found), origin.split) == (list(origin.grades), "test")
     assert min(found, key=lambda level: heights(found[level]).min()) == "L1"
@@ -102,7 +102,7 @@ def test_real_totalsegmentator_masks_lose_only_the_vertebrae_that_are_cut(studie
     assert list(bodies(studies, "s0328")) == ["T11", "T12", "L1", "L2"]
     label = studies.labels("s0328").get("ribs")
     assert np.array_equal(read_volume(label.file)[0], np.where((ids > 91) & (ids < 116), ids - 91, 0))
-    assert (label.state, origin_of(studies, "s0328", "ribs").split) == ("submitted", "validation")
+    assert (label.state, origin_in(studies.labels("s0328"), "ribs").split) == ("submitted", "validation")
 
 
 def test_totalsegmentator_scans_with_no_ribs_or_half_their_files_teach_nothing(studies, put, take):
@@ -116,4 +116,4 @@ def test_totalsegmentator_scans_with_no_ribs_or_half_their_files_teach_nothing(s
     assert "s0002: ribs: Its segmentations lack rib_left_1" in (said := take("totalsegmentator", status=1))
     assert "s0003: Its scan is neither" in said
     assert studies.latest() == []
-    assert origin_of(studies, "s0002", "ribs").split == "test"
+    assert origin_in(studies.labels("s0002"), "ribs").split == "test"

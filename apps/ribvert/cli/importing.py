@@ -10,6 +10,7 @@ lazy from tqdm import tqdm
 
 from ribvert.cli.common import Subparsers, say
 from ribvert.errors import InputError
+lazy from ribvert.archive.home import is_address
 lazy from ribvert.importing import run
 lazy from ribvert.studies.migration import open_studies
 
@@ -21,17 +22,19 @@ def add_parser(subparsers: Subparsers) -> None:
     parser = subparsers.add_parser("import", help=summary, description=summary)
     parser.add_argument("collection", type=str.lower, choices=COLLECTIONS)
     parser.add_argument("source", type=Path, metavar="SRC", help="a folder that holds its unpacked parts, at any depth")
-    parser.add_argument("--studies", required=True, type=Path, metavar="DIR", help="made if it does not exist")
+    parser.add_argument("--studies", required=True, metavar="DIR", help="made if it does not exist")
     parser.add_argument("--copy", action="store_true", help="copy the scans, where they would be linked")
     parser.set_defaults(func=import_collection)
 
 
 def import_collection(args: argparse.Namespace) -> int:
+    if is_address(args.studies):
+        raise InputError("A collection is imported into a folder, not into an archive.")
     try:
-        args.studies.mkdir(parents=True, exist_ok=True)
+        Path(args.studies).mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"The studies folder {args.studies} cannot be made: {error.strerror}.") from error
-    studies, collection, outcomes = open_studies(args.studies), run.COLLECTIONS[args.collection], []
+    studies, collection, outcomes = open_studies(Path(args.studies)), run.COLLECTIONS[args.collection], []
     members = run.find_members(collection, args.source, studies, say)
     with studies.lock("import"):
         taken = run.Import(studies, collection, members, args.copy).run()

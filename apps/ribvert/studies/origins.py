@@ -9,7 +9,6 @@ import numpy as np
 
 from ribvert.imaging.geometry import Points
 from ribvert.journal import Journal
-from ribvert.studies.folder import Studies
 from ribvert.studies.labels import FILES, ScanLabels
 
 type Split = Literal["train", "validation", "test"]
@@ -49,10 +48,6 @@ class Origin:
 
 FILE_FIELDS = {"instances": INSTANCES, "centrelines_file": CENTRELINES}
 RECORDED = [one.name for one in fields(Origin) if one.name not in FILE_FIELDS]
-
-
-def origin_of(studies: Studies, scan_name: str, task: str) -> Origin | None:
-    return origin_in(studies.labels(scan_name), task)
 
 
 def origin_in(labels: ScanLabels, task: str) -> Origin | None:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from ribvert.formats.results import REPORT_SR
-from ribvert.imaging.picture import in_own_units
 from ribvert.imaging.reader import read_volume
 from ribvert.imaging.scan import Scan
 from ribvert.review.corrections import with_labels
@@ -37,7 +36,7 @@ def publish(studies: Studies, submission: Submission, parts: Sequence[Understood
 
 def reading_of(studies: Studies, name: str, files: dict[str, Path], scan: Scan) -> Reading:
     """Fractures are named by the latest ribs: a label's, or else the model's."""
-    reading = Reading(grid=in_own_units(scan).grid, units=scan.units)
+    reading = Reading.blank(scan)
     files = {task: file for task, file in files.items() if task != "ribs" or "fractures" in files}
     if "fractures" in files:
         if "ribs" not in files and (ribs := studies.labels(name).versions("ribs")):

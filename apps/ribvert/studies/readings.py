@@ -11,7 +11,6 @@ from ribvert.analysis import TASKS, prepared
 from ribvert.errors import ConflictError, InputError
 from ribvert.formats.label_map import write_label_map
 from ribvert.imaging.geometry import Grid
-from ribvert.imaging.picture import in_own_units
 from ribvert.imaging.reader import read_volume
 from ribvert.imaging.scan import Scan
 from ribvert.review import corrections
@@ -104,7 +103,7 @@ class OpenScan:
 def open_scan(studies: Studies, name: str, key: str = "") -> tuple[OpenScan, Scan, bool]:
     """Also its voxels, and whether they are Hounsfield units. Models run if they have not yet."""
     scan, is_ct, tasks = _suited(stored := studies.scans.read(name))
-    reading, results, painted = Reading(grid=in_own_units(scan).grid, units=scan.units), [], None
+    reading, results, painted = Reading.blank(scan), [], None
     for task in tasks:
         try:
             file, result = Results(studies, task).get(name, scan=stored)
