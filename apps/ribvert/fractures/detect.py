@@ -18,11 +18,12 @@ from ribvert.imaging.strip import Strip
 from ribvert.learning import store
 from ribvert.learning.device import best_device, fast_dtype
 from ribvert.learning.inference import fold_batch_norms
+from ribvert.learning.winograd import use_winograd
 from ribvert.ribs.cage import Rib
 
 SAME_PLACE_IOU = 0.1  # on one strip
 SAME_FRACTURE_IOU = 0.3  # between strips; the boxes of a series touch those on the next rib
-LENGTH_STEP = 64  # voxels; the CPU compiles its kernels anew for every length of strip
+LENGTH_STEP = 32  # voxels; the CPU compiles its kernels anew for every length of strip
 MIRRORINGS = ((), (0,), (2,), (0, 2))
 SECOND_LOOK = 0.5  # of the threshold: proposals from here up are scored again
 VOTE_POWER = 2  # of an anchor's odds, as its weight in the box; the best one alone jumps with the place of the cells
@@ -41,6 +42,7 @@ class FractureModel:
         store.load_weights(folder, self.network)
         fold_batch_norms(self.network).blocks.to(self.dtype)
         self.network.to(self.device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        use_winograd(self.network)
 
     @torch.inference_mode()
     def search(self, scan: Scan, rib: Rib, threshold: float) -> list[Candidate]:

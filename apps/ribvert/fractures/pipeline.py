@@ -10,6 +10,7 @@ from ribvert.fractures.plan import FracturePlan
 from ribvert.fractures.search import nearest_rib
 from ribvert.fractures.sectors import sector_at
 from ribvert.imaging.scan import Scan
+from ribvert.learning.inference import side_by_side
 from ribvert.learning.store import SHIPPED, read_plan
 from ribvert.ribs.cage import Rib, RibCage
 from ribvert.ribs.spine import Spine
@@ -53,8 +54,8 @@ def with_near_misses(
     if cage.spine is None:
         raise ValueError("sectors are measured from the spine, and this cage has none")
     candidates = []
-    for done, rib in enumerate(cage.ribs, start=1):
-        candidates += model.search(scan, rib, threshold)
+    for done, found in enumerate(side_by_side(lambda rib: model.search(scan, rib, threshold), cage.ribs), start=1):
+        candidates += found
         if progress:
             progress(done / len(cage.ribs))
     fractures: list[Fracture] = []

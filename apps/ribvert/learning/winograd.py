@@ -24,14 +24,22 @@ def _powers(count: int) -> Tensor:
 _TO_KERNELS, _TO_PLANES, _FROM_PLANES = _powers(3), _powers(PLANES).T.float(), _powers(SEEN).inverse().T.float()
 
 
-def use_winograd(stack: nn.Sequential) -> None:
-    """In a stack of convolution, folded batch norm and ReLU, wherever that is quicker."""
-    for at, layer in enumerate(stack):
-        if isinstance(layer, nn.Conv3d) and layer.in_channels >= FEWEST_CHANNELS:
-            stack[at], stack[at + 2] = WinogradReLU(layer), nn.Identity()
+def use_winograd(network: nn.Module) -> None:
+    """In each of its stacks of convolution, folded batch norm and ReLU, wherever that is quicker."""
+    for stack in [one for one in network.modules() if isinstance(one, nn.Sequential)]:
+        for at, layer in enumerate(stack):
+            if isinstance(layer, nn.Conv3d) and _gains(layer):
+                stack[at], stack[at + 2] = WinogradReLU(layer), nn.Identity()
+
+
+def _gains(layer: nn.Conv3d) -> bool:
+    is_plain = layer.weight.is_cpu and layer.weight.dtype == torch.float32
+    return is_plain and layer.kernel_size[0] == 3 and layer.in_channels >= FEWEST_CHANNELS
 
 
 class WinogradReLU(nn.Module):
+    """It may overwrite its input, as fresh memory for a large image costs a fifth of the time."""
+
     def __init__(self, convolution: nn.Conv3d) -> None:
         super().__init__()
         self.step, self.padding = convolution.dilation[0], int(convolution.padding[0])
@@ -42,16 +50,18 @@ class WinogradReLU(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         source = image.movedim(1, -1).contiguous()
-        shape = [size + 2 * (self.padding - self.step) for size in image.shape[2:]]
-        result = source.new_empty(len(source), *shape, len(self.kernels[0]))
+        shape = len(source), *(size + 2 * (self.padding - self.step) for size in image.shape[2:]), len(self.kernels[0])
+        result = source if source.shape == shape else source.new_empty(shape)
         count = PLANES * max(SLAB_VALUES // source[0, 0].numel(), 1)
-        for one, phase in itertools.product(range(len(source)), range(self.step)):
-            planes, target = source[one, phase :: self.step], result[one, phase :: self.step]
-            for start in range(0, len(target), count):
-                self._fill(target[start : start + count], planes, start - self.padding // self.step)
+        for one, phase in itertools.product(range(len(source)), range(min(self.step, shape[1]))):
+            planes, slabs = source[one, phase :: self.step], result[one, phase :: self.step].split(count)
+            sums = (self._sums(slab, planes, at * count - self.padding // self.step) for at, slab in enumerate(slabs))
+            # Each slab is written only once the next, which needs its last plane, has been read.
+            for slab, (own, _) in zip(slabs, itertools.pairwise(itertools.chain(sums, [planes])), strict=True):
+                torch.clamp(own, min=0, out=slab)
         return result.movedim(-1, 1)
 
-    def _fill(self, target: Tensor, planes: Tensor, first: int) -> None:
+    def _sums(self, target: Tensor, planes: Tensor, first: int) -> Tensor:
         groups = -(-len(target) // PLANES)
         needed, before = groups * PLANES + 2, max(-first, 0)
         seen = planes[first + before : first + needed].flatten(1)
@@ -65,4 +75,4 @@ class WinogradReLU(nn.Module):
             for own, kernel, bias in zip(mixed, self.kernels, self.biases, strict=True)
         ]
         sums = torch.bmm(_TO_PLANES.expand(groups, -1, -1), torch.stack(products, dim=1))
-        torch.clamp(sums.view(-1, *target.shape[1:])[: len(target)], min=0, out=target)
+        return sums.view(-1, *target.shape[1:])[: len(target)]

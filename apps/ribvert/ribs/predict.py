@@ -68,10 +68,7 @@ class RibModel:
         store.load_weights(folder, self.network)
         fold_batch_norms(self.network)
         self.network.to(self.device, self.dtype, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
-        if (self.device.type, self.dtype) == ("cpu", torch.float32):
-            for level in (self.network.coarse, self.network.middle):
-                use_winograd(level.before)
-                use_winograd(level.after)
+        use_winograd(self.network)
 
     @torch.inference_mode()
     def survey(self, scan: Scan) -> Survey:
