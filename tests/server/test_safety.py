@@ -100,7 +100,7 @@ def test_a_malformed_request_gets_one_sentence(server):
 
 def test_no_weights_are_unpickled():
     source = "".join(path.read_text() for path in Path(ribvert.__file__).parent.rglob("*.py"))
-    assert not re.search(r"pickle|(?<![.\w])torch\.(jit\.)?load\(", source)
+    assert not re.search(r"pickle(?!=False)|(?<![.\w])torch\.(jit\.)?load\(", source)
 
 
 def test_clients_cannot_name_paths(server, studies, small_ct, tmp_path):

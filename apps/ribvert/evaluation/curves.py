@@ -48,6 +48,7 @@ def auc(scores: Values, positive: NDArray[Any]) -> float:
     return float(np.trapezoid(*roc(scores, positive)[::-1]))
 
 
+@np.errstate(invalid="ignore", divide="ignore")
 def correlation(measured: Values, true: Values) -> float:
     return float(np.corrcoef(measured, true)[0, 1])
 

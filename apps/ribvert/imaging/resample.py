@@ -95,7 +95,7 @@ def voxels_near(points: Points, side_mm: float, grid: Grid) -> NDArray[np.intp]:
         hit.flat[np.ravel_multi_index(tuple(np.rint(centres + offset).astype(int).T), hit.shape, mode="clip")] = True
     indices = (np.argwhere(hit)[:, None] * block + np.argwhere(np.ones(block))).reshape(-1, 3)
     i, j, k = map(np.less, indices.T, grid.shape, strict=True)
-    return indices.compress(i & j & k, axis=0)
+    return np.asarray(indices.compress(i & j & k, axis=0))
 
 
 def _within(index: Tensor, size: int) -> Tensor:

@@ -40,7 +40,8 @@ class Strip:
         """The other way round."""
         at = np.linalg.norm(centres[:, None] - self.centres, axis=2).argmin(axis=1)
         to_strip = np.linalg.inv(self.axes[at]).transpose(0, 2, 1)
-        within = np.einsum("nax,nx->na", to_strip, centres - self.centres[at])
+        offsets = centres - self.centres[at]
+        within = np.einsum("nax,nx->na", to_strip, offsets)
         return within + np.outer(at * self.step_mm, (1, 0, 0)), _turned(sizes, to_strip)
 
 

@@ -34,7 +34,8 @@ def draw_shoulder(
 
     def blade(x: Field, y: Field, z: Field) -> Field:
         inner, outer, back = profile(z, BLADE)
-        edge = np.maximum(np.maximum(inner - side * x, side * x - outer), np.abs(z + 60) - 76)
+        inwards, outwards, beyond = inner - side * x, side * x - outer, np.abs(z + 60) - 76
+        edge = np.maximum(np.maximum(inwards, outwards), beyond)
         surface = back - 62 * (np.maximum(side * x - 60, 0) / 75) ** 1.6
         return np.asarray(np.maximum(0.75 * np.abs(y - surface) - 1.3 - 2.2 * np.exp(np.minimum(edge, 0) / 7), edge))
 

@@ -113,11 +113,9 @@ def depth_mm(rings: list[Ring], x: Field, y: Field, z: Field) -> Field:
         bearing = np.arctan2(points[:, 0], points[:, 1] - AXIS_Y)
         radius = np.hypot(points[:, 0], points[:, 1] - AXIS_Y)
         # Behind the spine, the wall runs straight across.
-        reach = np.where(
-            bearings < bearing[0],
-            (ring.back - AXIS_Y) / np.cos(np.minimum(bearings, bearing[0])),
-            np.interp(bearings, bearing, radius),
-        )
+        straight = (ring.back - AXIS_Y) / np.cos(np.minimum(bearings, bearing[0]))
+        curved = np.interp(bearings, bearing, radius)
+        reach = np.where(bearings < bearing[0], straight, curved)
         samples.append([np.interp(bearings, bearing, points[:, 2]), reach])
     apex = [samples[0][0] + 14, np.zeros_like(bearings)]
     walls = np.array([apex, *samples])[::-1].transpose(2, 1, 0)

@@ -64,7 +64,8 @@ def _noise_hu(scan: Scan) -> float:
     lines = np.moveaxis(scan.voxels, scan.grid.spacing_mm.argmin(), 0)[::2, ::NOISE_STRIDE, ::NOISE_STRIDE].astype(
         float
     )
-    soft = np.abs(lines[1:] + lines[:-1]) < 2 * SOFT_HU
+    sums = lines[1:] + lines[:-1]  # on a line of its own, or mypy takes half a minute over it
+    soft = np.abs(sums) < 2 * SOFT_HU
     return float(1.05 * np.median(np.abs(np.diff(lines, axis=0))[soft])) if soft.any() else 0
 
 

@@ -50,7 +50,8 @@ def measure(run: Run) -> Tables:
     def known(line: Points) -> Points:
         points = evenly(line, STEP_MM)
         at = np.rint(grid.to_index(points)).astype(int).clip(0, np.subtract(grid.shape, 1))
-        return np.asarray(points[reference[tuple(at.T)] != UNKNOWN])
+        is_known = reference[tuple(at.T)] != UNKNOWN
+        return np.asarray(points[is_known])
 
     def line_cells(name: str) -> dict[str, float]:
         if name not in true_lines or not len(true := known(true_lines[name])):

@@ -114,7 +114,8 @@ def chain(tracks: Sequence[Track], step_px: float = 0) -> list[Track]:
 
 def _log_odds(tracks: Sequence[Track]) -> NDArray[np.float64]:
     scores = np.clip([track.score for track in tracks], 0.02, 0.98)
-    return np.asarray(np.log(scores / (1 - scores)))
+    odds = scores / (1 - scores)
+    return np.asarray(np.log(odds))
 
 
 def _links(shapes: Points, lateral: NDArray[np.float64]) -> NDArray[np.float64]:
