@@ -17,9 +17,9 @@ ALREADY_FINE_MM = 0.5
 
 def filtered(volume: Tensor, matrices: Iterable[Tensor]) -> Tensor:
     """Apply an (outputs, inputs) matrix along each axis of an (i, j, k) volume."""
-    first, second, third = matrices
-    planes = (first @ volume.flatten(1)).view(-1, *volume.shape[1:])
-    return second @ planes @ third.T
+    for matrix in matrices:  # each moves its axis to the end
+        volume = (volume.flatten(1).T @ matrix.T).view(*volume.shape[1:], -1)
+    return volume
 
 
 def offsets(size: int, factor: int) -> Tensor:

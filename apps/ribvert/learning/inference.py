@@ -1,6 +1,8 @@
 """Making a trained network quicker to run."""
 
+import functools
 import itertools
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,11 +14,22 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 def side_by_side[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map`, with one of PyTorch's threads for each item. Small operations gain little from sharing them all."""
     threads = torch.get_num_threads()
-    try:
-        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-            yield from pool.map(torch.inference_mode()(work), items)
-    finally:
-        torch.set_num_threads(threads)  # which is also what each new thread starts with
+    return _pool(threads).map(work, items) if threads > 1 else map(work, items)
+
+
+@functools.cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    """It lasts, as each thread keeps its own compiled kernels and its own heap."""
+    pool, all_started = ThreadPoolExecutor(threads), threading.Barrier(threads)
+
+    def start(_: int) -> None:
+        torch.get_num_threads()  # a thread's first call would undo its setting
+        torch.set_num_threads(1)
+        all_started.wait()
+
+    list(pool.map(start, range(threads)))
+    torch.set_num_threads(threads)  # which is also what each new thread starts with
+    return pool
 
 
 def fold_batch_norms[Network: nn.Module](network: Network) -> Network:

@@ -85,7 +85,8 @@ class Level(nn.Module):
             spans = zip(features.shape[2:], coarser.shape[2:], strict=True)
             needed = [size // 2 + (have - size // 2) % 2 for size, have in spans]
             context = functional.interpolate(self.join(centre_crop(coarser, needed)), scale_factor=2)
-            features = features + centre_crop(context, features.shape[2:])
+            add = torch.add if torch.is_grad_enabled() else Tensor.add_
+            features = add(features, centre_crop(context, features.shape[2:]))
         return cast(Tensor, self.after(features))
 
 
