@@ -1,6 +1,7 @@
 """The MONAI Label app: `monailabel start_server --app apps/ribvert --studies DIR_OR_URL`."""
 
 import atexit
+import gc
 import logging
 import sys
 import tempfile
@@ -15,6 +16,7 @@ from monailabel.interfaces.app import MONAILabelApp
 from ribvert.analysis import TASKS, load_models, serving_weights
 from ribvert.archive.home import folder_of, is_address, tie
 from ribvert.errors import ArchiveError, InputError
+from ribvert.heap import share_one_heap
 from ribvert.ribs.names import LABELS
 from ribvert.server.datastore import Datastore
 from ribvert.server.desk import Desk
@@ -40,6 +42,7 @@ logger = logging.getLogger(__name__)
 
 class RibvertApp(MONAILabelApp):
     def __init__(self, app_dir: str, studies: str, conf: dict[str, str]) -> None:
+        share_one_heap()
         if is_address(studies):
             tie(folder := Path(conf.get("folder") or folder_of(studies)), studies)
             studies = str(folder.absolute())
@@ -97,12 +100,16 @@ class RibvertApp(MONAILabelApp):
         tempfile.tempdir = str(self.folder.temporary)
         sys.setswitchinterval(SWITCH_S)
         super().on_init_complete()
-        self.worker.submit(lambda: load_models(serving_weights(self.studies)))
+        self.worker.submit(self._load)
         self.worker.start(self.scoring.next_chore)
         self.watch.start()
         atexit.register(self.worker.stop)
         atexit.register(self.jobs.stop)
         threading.Thread(target=self._keep_up, name="housekeeping", daemon=True).start()
+
+    def _load(self) -> None:
+        load_models(serving_weights(self.studies))
+        gc.freeze()  # or each full collection would stop every thread for 0.3 s, to walk PyTorch's modules
 
     def _keep_up(self) -> None:
         """Notice the DICOM, and the scans with labels, that have been copied in or changed."""

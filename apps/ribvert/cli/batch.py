@@ -19,6 +19,7 @@ from ribvert.cohort.ledger import FOLDER, Ledger
 from ribvert.cohort.sheets import COLUMNS, write_sheets
 from ribvert.cohort.work import Settings, Worker
 from ribvert.errors import InputError
+from ribvert.heap import share_one_heap
 lazy from ribvert.cohort.cluster import connected, outcomes_on
 
 BAR = "{percentage:3.0f}%|{bar:20}| {elapsed}<{remaining} {desc}"
@@ -26,6 +27,7 @@ BAR = "{percentage:3.0f}%|{bar:20}| {elapsed}<{remaining} {desc}"
 
 def analyze_all(args: argparse.Namespace) -> bool:
     """Report results and warnings on standard output and failures on standard error. True if nothing failed."""
+    share_one_heap()
     warnings.filterwarnings("ignore", module="pydicom")  # they quote header values
     tasks, threshold = checked_tasks(args.tasks), checked_threshold(args.fracture_threshold)
     weights = serving_weights(args.studies and absolute(folder_of(args.studies)))

@@ -19,7 +19,7 @@ def side_by_side[Item, Result](work: Callable[[Item], Result], items: Iterable[I
 
 @functools.cache
 def _pool(threads: int) -> ThreadPoolExecutor:
-    """It lasts, as each thread keeps its own compiled kernels and its own heap."""
+    """It lasts, as each thread keeps its own compiled kernels."""
     pool, all_started = ThreadPoolExecutor(threads), threading.Barrier(threads)
 
     def start(_: int) -> None:
