@@ -2,6 +2,7 @@
 
 import copy
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -171,13 +172,12 @@ def compressed(codec: str) -> Callable[[Slices], Slices]:
     return compress
 
 
-def in_jpeg_ls(slices: Slices) -> Slices:
-    """No library here writes JPEG-LS, so each slice gets pydicom's sample of it."""
-    sample = pydicom.dcmread(PYDICOM_FILES / "MR_small_jpeg_ls_lossless.dcm")
-    for one in slices:
-        one["PixelData"], one.PixelRepresentation = sample["PixelData"], sample.PixelRepresentation
-        one.file_meta.TransferSyntaxUID = sample.file_meta.TransferSyntaxUID
-    return slices
+def in_jpeg_ls(scan: Scan, folder: Path) -> Path:
+    """No library here writes it, so DCMTK does."""
+    for file in sorted((series := dicom()(scan, folder)).iterdir()):
+        subprocess.run(["dcmcjpls", file, file], check=True)
+        assert pydicom.dcmread(file).file_meta.TransferSyntaxUID == uid.JPEGLSLossless
+    return series
 
 
 def enhanced(slices: Slices) -> Slices:

@@ -7,11 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pydicom
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from input_files import PYDICOM_FILES
 from ribvert.fractures.simulation.breaks import fracture
 from ribvert.fractures.simulation.subject import Subject
 from ribvert.imaging.geometry import Grid, Y, Z, as_box
@@ -164,11 +162,6 @@ def mr(clean: Clean) -> Scan:
 def axial_mr(clean: Clean) -> Scan:
     scan = mr(clean)
     return Scan(voxels=scan.voxels[:, :, ::4], grid=scan.grid.coarsened((1, 1, 4)))
-
-
-def sample_mr(_: Clean) -> Scan:
-    voxels = np.dstack([pydicom.dcmread(PYDICOM_FILES / "MR_small.dcm").pixel_array.T] * 5)
-    return Scan(voxels=voxels, grid=Grid.from_axes(voxels.shape, [[0, 0, -4], [2, 0, 0], [0, -2, 0]], (9, 9, 9)))
 
 
 def facing_the_other_way(clean: Clean) -> Scan:

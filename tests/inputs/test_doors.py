@@ -4,11 +4,12 @@ What the models then find is measured by benchmarks/inputs.py.
 """
 
 import re
+import shutil
 
 import numpy as np
 import pytest
 
-from input_files import AIR_BELOW_HU
+from input_files import AIR_BELOW_HU, in_jpeg_ls
 from input_rows import PLAIN, ROWS
 from input_scans import Clean
 from ribvert.errors import InputError
@@ -19,6 +20,8 @@ REFUSED = [row for row in ROWS if row.refused and not row.by_model]
 
 
 def made(row, folder):
+    if row.save is in_jpeg_ls and not shutil.which("dcmcjpls"):
+        pytest.skip("Debian's dcmtk writes JPEG-LS")
     scan = row.make(CLEAN)
     (folder := folder / "input").mkdir()
     return scan, row.save(scan, folder), row.task or ("vertebrae" if scan.is_picture else "ribs")
