@@ -1,10 +1,12 @@
-"""200 mixed requests from eight clients, a quarter of them bad: `python benchmarks/load.py`.
+"""200 mixed requests from eight clients, a quarter of them bad: `python benchmarks/load.py [CT.nii.gz]`.
 
-It starts a server of its own on loopback, with simulated scans. Meanwhile another client keeps asking for `/info/`.
+It starts a server of its own on loopback, with simulated scans or that CT. Meanwhile another client keeps asking for
+`/info/`.
 """
 
 import json
 import random
+import shutil
 import sys
 import tempfile
 import threading
@@ -17,6 +19,7 @@ import numpy as np
 import psutil
 import requests
 
+import ribvert
 from live_server import live_server
 from phantoms import chest_phantom, spine_phantom
 from ribvert.formats.label_map import write_label_map
@@ -28,22 +31,30 @@ Check = Callable[[requests.Response], bool]
 Request = tuple[str, str, dict[str, object], Check]
 
 
-def prepare(home: Path) -> tuple[list[Request], list[Request]]:
+def prepare(home: Path, own_ct: str | None) -> tuple[list[Request], list[Request]]:
     """The good and the bad ones, each with the check of its reply."""
     (studies := home / "studies").mkdir()
-    chest, spine = chest_phantom(spacing_mm=2.5), spine_phantom(spacing_mm=2, width_mm=60)
-    for name, phantom in (("chest", chest), ("spine", spine)):
-        write_label_map(phantom.scan.voxels, phantom.scan.grid, studies / f"{name}.nii.gz")
+    spine = spine_phantom(spacing_mm=2, width_mm=60)
+    write_label_map(spine.scan.voxels, spine.scan.grid, studies / "spine.nii.gz")
+    if own_ct:  # the right answers are those that it gives alone
+        alone = ribvert.analyze(shutil.copyfile(own_ct, studies / "chest.nii.gz"), ["fractures"])
+        ribs, fractures = alone.ribs, alone.fractures
+    else:
+        chest = chest_phantom(spacing_mm=2.5)
+        write_label_map(chest.scan.voxels, chest.scan.grid, studies / "chest.nii.gz")
+        ribs, fractures = chest.cage.ribs, ()
     for count in range(OTHER_SCANS):
         (studies / f"z{count}.nii.gz").hardlink_to(studies / "spine.nii.gz")
     write_bodies(dict(zip((*LEVELS, "S1"), spine.bodies, strict=True)), home / "label.json")
     ct, column, label = (
         one.read_bytes() for one in (studies / "chest.nii.gz", studies / "spine.nii.gz", home / "label.json")
     )
-    names = [rib.name for rib in chest.cage.ribs]
 
     def has_ribs(reply: requests.Response) -> bool:
-        return [rib["name"] for rib in reply.json()["ribs"]] == names
+        return [rib["name"] for rib in reply.json()["ribs"]] == [rib.name for rib in ribs]
+
+    def has_fractures(reply: requests.Response) -> bool:
+        return len(reply.json()["fractures"]) == len(fractures)
 
     def has_levels(reply: requests.Response) -> bool:
         return [one["level"] for one in reply.json()["vertebrae"]][:5] == list(LEVELS)
@@ -58,7 +69,7 @@ def prepare(home: Path) -> tuple[list[Request], list[Request]]:
         ("POST", "infer/ribs?output=json", sending("file", "a.nii.gz", ct), has_ribs),
         ("POST", "infer/vertebrae?output=json", sending("file", "a.nii.gz", column), has_levels),
         ("POST", "infer/ribs?image=chest&output=json", {}, has_ribs),
-        ("POST", "infer/fractures_mask?image=chest&output=json", {}, lambda reply: reply.json()["fractures"] == []),
+        ("POST", "infer/fractures_mask?image=chest&output=json", {}, has_fractures),
         ("POST", "infer/vertebrae?image=spine&output=json", {}, has_levels),
         (
             "PUT",
@@ -93,7 +104,7 @@ def prepare(home: Path) -> tuple[list[Request], list[Request]]:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        good, bad = prepare(home := Path(scratch))
+        good, bad = prepare(home := Path(scratch), next(iter(sys.argv[1:]), None))
         draw, plan = random.Random(0), []
         while len(plan) < REQUESTS:  # every forty hold the same mix
             plan += draw.sample(3 * good + bad, 40)
