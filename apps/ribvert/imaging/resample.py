@@ -118,22 +118,28 @@ def _average(
     used = [matrix.any(dim=0).nonzero() for matrix in weights]
     box = as_box([int(at.min()) for at in used], [int(at.max()) + 1 for at in used])
     first, second, third = (matrix[:, part].contiguous() for matrix, part in zip(weights, box, strict=True))
-    voxels = voxels[box]
+    voxels, across, along = voxels[box], _banded(second), _banded(third)
     planes = torch.empty(len(voxels), len(second), len(third))
     rows = max(SLAB_VOXELS // voxels[0].size, 1)
     for start in range(0, len(voxels), rows):
         slab = torch.from_numpy(voxels[start : start + rows].astype(np.float32, order="C")).clamp_(*limits)
-        planes[start : start + rows] = _weighted(_weighted(slab, third).mT.contiguous(), second).mT
+        planes[start : start + rows] = _weighted(_weighted(slab, along).mT.contiguous(), across).mT
     return (first @ planes.flatten(1)).view(-1, *planes.shape[1:])
 
 
-def _weighted(values: Tensor, weights: Tensor) -> Tensor:
-    """Along the last axis. Each band of outputs takes only the inputs that it has a share of."""
-    rows, bands = values.flatten(0, -2), []
+def _banded(weights: Tensor) -> list[tuple[slice, Tensor]]:
+    """For each band of outputs, the only inputs that it has a share of, and those shares."""
+    bands = []
     for band in weights.split(BAND):
         first, last = band.any(dim=0).nonzero()[[0, -1], 0].tolist()
-        bands.append(rows[:, first : last + 1] @ band[:, first : last + 1].T)
-    return torch.cat(bands, dim=1).view(*values.shape[:-1], -1)
+        bands.append((slice(first, last + 1), band[:, first : last + 1].T))
+    return bands
+
+
+def _weighted(values: Tensor, bands: list[tuple[slice, Tensor]]) -> Tensor:
+    """Along the last axis."""
+    rows = values.flatten(0, -2)
+    return torch.cat([rows[:, inputs] @ shares for inputs, shares in bands], dim=1).view(*values.shape[:-1], -1)
 
 
 def _weights(centres: NDArray[np.float64], step: float, size: int) -> Tensor:

@@ -1,6 +1,7 @@
 """Iterative tracing: follow the ridge of the centreline map from seeds, one step at a time."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,23 +74,24 @@ class _Tracer:
 
     def _end(self, last: Points, course: Points) -> Points:
         """Where an even ridge of the same centre of weight would end. The last step alone can jump by its length."""
-        near = np.array(self.tree.query_ball_point(last, 2 * SPHERE_MM), dtype=int)
-        offsets = self.points[near] - last
-        along = offsets @ course
-        off_course = ((offsets * offsets).sum(axis=1) - along**2) / OFF_COURSE_MM**2
-        weights = self.weights[near] * np.exp(-0.5 * off_course) * (along > -2 * STEP_MM) * (along < STEP_MM)
+        _, along, _, weights = self._around(last, course, 2 * SPHERE_MM)
+        weights *= (along > -2 * STEP_MM) & (along < STEP_MM)
         beyond = 2 * (np.average(along, weights=weights) + STEP_MM)
         return np.asarray(last + np.clip(beyond, -0.9 * STEP_MM, STEP_MM / 2) * course)
 
     def _step(self, position: Points, tangent: Points, step_mm: float) -> Points | None:
-        ahead = position + step_mm * tangent
-        near = np.array(self.tree.query_ball_point(ahead, SPHERE_MM), dtype=int)
-        offsets = self.points[near] - ahead
-        along = offsets @ tangent
-        across = offsets - along[:, None] * tangent
-        off_course = (across * across).sum(axis=1) / OFF_COURSE_MM**2
-        weights = self.weights[near] * np.exp(-0.5 * off_course) * (along > -STEP_MM / 2)
+        near, along, across, weights = self._around(position + step_mm * tangent, tangent, SPHERE_MM)
+        weights *= along > -STEP_MM / 2
         if weights[along > 0].sum() < FAINTEST_STEP or weights[self.taken[near]].sum() > weights.sum() / 2:
             return None
         sharpened = weights * self.weights[near]
         return np.asarray(step_mm * tangent + sharpened @ across / sharpened.sum())
+
+    def _around(self, centre: Points, course: Points, radius_mm: float) -> tuple[NDArray[Any], ...]:
+        """The voxels there, their offsets along and across the course, and their weights, which fall off across it."""
+        near = np.array(self.tree.query_ball_point(centre, radius_mm), dtype=int)
+        offsets = self.points[near] - centre
+        along = offsets @ course
+        across = offsets - along[:, None] * course
+        off_course = (across * across).sum(axis=1) / OFF_COURSE_MM**2
+        return near, along, across, self.weights[near] * np.exp(-0.5 * off_course)
