@@ -21,5 +21,12 @@ class SeriesError(ArchiveError):
     """The archive is up, and fails on one request, so other series may still be had."""
 
 
-def reason_of(error: Exception) -> str:
-    return str(error) if isinstance(error, InputError | ArchiveError) else f"{type(error).__name__}: {error}"
+def cause_of(error: Exception) -> str:
+    """Why one scan of many failed, as a sentence."""
+    if isinstance(error, InputError | ArchiveError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this scan."
+    if isinstance(error, OSError) and error.strerror:
+        return f"A file could not be read or written: {error.strerror}."
+    return f"ribvert failed on this scan ({type(error).__name__}: {error})."

@@ -105,7 +105,7 @@ def test_preparing_passes_a_bad_scan_resumes_and_minds_the_disk(studies, tmp_pat
 
     seen, lines = [], []
     assert shelve(["bad", *range(5)]).tags.tolist() == [0, 1, 2, 4]
-    assert "Left out bad: IndexError: 7" in lines
+    assert "Left out bad: ribvert failed on this scan (IndexError: 7)." in lines
     assert "Left out 3: The file is cut short or damaged." in lines
     assert shelve([5, 4, 1]).tags.tolist() == [5, 4, 1]
     assert (seen, len(list((tmp_path / "shelf").iterdir()))) == (["5"], 3)

@@ -10,9 +10,8 @@ lazy from distributed import Client, KilledWorker, as_completed
 
 from ribvert.cohort.entry import Entry, Outcome
 from ribvert.cohort.ledger import FOLDER
-from ribvert.cohort.summary import cause_of
 from ribvert.cohort.work import Settings, Worker
-from ribvert.errors import InputError
+from ribvert.errors import InputError, cause_of
 from ribvert.learning.versions import shipped
 
 _one_at_a_time = threading.Lock()  # one scan takes a worker's cores and memory, however many threads it has

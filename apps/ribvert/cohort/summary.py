@@ -1,8 +1,7 @@
-"""One scan's findings, or its failure, in a few lines of text."""
+"""One scan's findings in a few lines of text."""
 
 from collections.abc import Iterator
 
-from ribvert.errors import InputError
 from ribvert.findings import Findings
 from ribvert.fractures.finding import CAVEAT
 from ribvert.ribs.cage import NUMBERING
@@ -15,16 +14,6 @@ def summary(findings: Findings) -> tuple[str, ...]:
     found = f"{count} rib{'s' * (count > 1)}, {NUMBERING[findings.rib_numbering]}" if count else "no ribs"
     warnings = (f"  warning: {one}" for one in findings.warnings)
     return (found if findings.cage else "", *_fracture_lines(findings), *_vertebra_lines(findings), *warnings)
-
-
-def cause_of(error: Exception) -> str:
-    if isinstance(error, InputError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "There is not enough memory for this scan."
-    if isinstance(error, OSError) and error.strerror:
-        return f"A file could not be read or written: {error.strerror}."
-    return f"ribvert failed on this scan ({type(error).__name__}: {error}); `ribvert.analyze` in Python shows where."
 
 
 def _fracture_lines(findings: Findings) -> Iterator[str]:

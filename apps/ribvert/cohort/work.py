@@ -17,9 +17,9 @@ from ribvert.analysis import analyze_with
 from ribvert.cohort.entry import Entry, Outcome
 from ribvert.cohort.footprint import bytes_to_read
 from ribvert.cohort.ledger import Ledger
-from ribvert.cohort.summary import cause_of, summary
+from ribvert.cohort.summary import summary
 from ribvert.cohort.tree import is_label_map, stem
-from ribvert.errors import InputError
+from ribvert.errors import InputError, cause_of
 from ribvert.findings import Findings
 from ribvert.formats.results import ResultsFolder
 from ribvert.imaging.dicom.picture import Picture

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ribvert.errors import InputError, reason_of
+from ribvert.errors import InputError, cause_of
 from ribvert.imaging.reader import read_scan
 from ribvert.imaging.scan import Scan
 from ribvert.importing.download import Download
@@ -77,7 +77,7 @@ class Import:
                 if versions := labels.versions(task):
                     outcome.states[task] = versions[-1].state
         except Exception as error:  # noqa: BLE001 (one bad scan must not stop the rest)
-            outcome.failures.append(reason_of(error))
+            outcome.failures.append(cause_of(error))
         return outcome
 
     def _placed(self, member: Member, outcome: Outcome) -> tuple[str, Place, Callable[[], Scan]]:
@@ -125,7 +125,7 @@ class Import:
                     made, source = part.make(read(), Path(scratch)), " ".join(digests)
                     origin = Origin(**known, **made.truth, source=source, version=origin.version if stored else None)
             except Exception as error:  # noqa: BLE001 (nor must one bad mask stop the other task)
-                outcome.failures.append(f"{task}: {reason_of(error)}")
+                outcome.failures.append(f"{task}: {cause_of(error)}")
             outcome.notes += made.notes
             with self._studies.lock(f"labels of {name}"):
                 outcome.changed |= self._store(labels, task, origin, old, made, outcome.notes)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ribvert.errors import InputError, SeriesError, reason_of
+from ribvert.errors import InputError, SeriesError, cause_of
 from ribvert.learning import processes
 from ribvert.learning.store import save_tensors
 from ribvert.retraining.course import Case, Course
@@ -49,7 +49,7 @@ def shelve(
             except Exception as error:  # or one odd scan would stop every try at the round
                 if isinstance(error, OSError | MemoryError) and not isinstance(error, SeriesError):  # no scan's fault
                     raise
-                progress.report(f"Left out {items[at].scan}: {reason_of(error)}", 0.2 * count / len(items))
+                progress.report(f"Left out {items[at].scan}: {cause_of(error)}", 0.2 * count / len(items))
                 continue
             try:
                 save_tensors(files[at], packed)

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from ribvert.analysis import LOWEST_THRESHOLD, analyze_with, serving_weights
 from ribvert.atomic import load_json, store_json
-from ribvert.errors import ArchiveError, InputError, SeriesError
+from ribvert.errors import ArchiveError, InputError, SeriesError, cause_of
 from ribvert.evaluation.bootstrap import RESAMPLES, Sample
 from ribvert.findings import Findings
 from ribvert.learning.store import PLAN, WEIGHTS, read_plan
@@ -61,7 +61,7 @@ def evaluate(
         except Exception as error:  # whatever one scan does, the others still run
             if isinstance(error, ArchiveError) and not isinstance(error, SeriesError):
                 raise
-            chosen.failed[case.name] = str(error) if isinstance(error, InputError) else repr(error)
+            chosen.failed[case.name] = cause_of(error)
             continue
         folders[case.name] = folder
         for table, own in rows.items():
