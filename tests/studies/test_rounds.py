@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -77,6 +78,28 @@ def test_a_site_teaches_its_own_habit_in_a_round_that_is_stopped_and_resumed(stu
     assert main(["rollback", TASK, "--studies", str(studies.folder)]) == 2
     assert main(["weights", "--studies", str(studies.folder)]) == 0
     assert f"{new.name}  promoted: on 3 validation scans the error goes from" in capsys.readouterr().out
+
+
+def test_a_stopped_long_round_outlasts_a_short_one_and_new_labels(studies, labelled, monkeypatch, capsys):
+    labelled()
+    monkeypatch.setattr(rounds, "CHECKPOINT_STEPS", 1)
+    monkeypatch.setattr(VertebraCourse, "limits", replace(VertebraCourse.limits, steps=(1, 1)))
+
+    def first_step(**options):
+        def stop(line):
+            if line.startswith("Step "):
+                raise KeyboardInterrupt(line.split()[1])
+
+        with pytest.raises(KeyboardInterrupt) as stopped:
+            rounds.train(studies, TASK, say=stop, **options)
+        return int(str(stopped.value))
+
+    assert [first_step(steps=9), first_step(steps=9)] == [1, 2]
+    assert main(["train", TASK, "--studies", str(studies.folder)]) == 2
+    assert "done 2 of its 9 steps: go on with `ribvert train vertebrae --steps 9`" in capsys.readouterr().err
+    labelled(lambda body: body + 1, patients=1)
+    assert first_step(steps=9) == 3
+    assert first_step(steps=9, afresh=True) == 1
 
 
 @pytest.mark.parametrize(

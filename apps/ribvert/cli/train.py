@@ -15,6 +15,7 @@ def add_parser(subparsers: Subparsers) -> None:
     parser.add_argument("task", choices=TASKS)
     parser.add_argument("--steps", metavar="N", help="default: by the number of scans")
     parser.add_argument("--scans", metavar="N", help="train on up to N scans, or all; default: a short round's few")
+    parser.add_argument("--afresh", action="store_true", help="plan a new round, even if that discards a long one")
 
     parser = add_command(subparsers, "weights", weights, "list the trained versions, and which of them serve")
     parser.add_argument("task", choices=TASKS, nargs="?")
@@ -29,7 +30,7 @@ def add_parser(subparsers: Subparsers) -> None:
 def train(studies: Studies, args: argparse.Namespace) -> None:
     steps, scans = checked_steps(args.steps), checked_scans(args.scans)
     with processes.joined():
-        rounds.train(studies, args.task, steps=steps, scans=scans, say=say)
+        rounds.train(studies, args.task, steps=steps, scans=scans, afresh=args.afresh, say=say)
 
 
 def weights(studies: Studies, args: argparse.Namespace) -> None:

@@ -16,6 +16,8 @@ from ribvert.learning.batches import Draw, batches
 from ribvert.learning.processes import Losses
 from ribvert.learning.store import save_model, save_tensors
 
+STATE = "state.safetensors"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
@@ -108,10 +110,15 @@ def train_model(
         if not processes.rank():
             save_model(folder, network, plan)
 
-    for checkpoint in train(network, optimisers, losses, schedule, folder / "state.safetensors", draw):
+    for checkpoint in train(network, optimisers, losses, schedule, folder / STATE, draw):
         save()
         yield checkpoint
     save()  # a run can be stopped between its last two writes
+
+
+def steps_done(folder: Path) -> int:
+    """By `train_model`, at its last checkpoint."""
+    return int(safetensors.torch.load_file(folder / STATE)["step"]) if (folder / STATE).exists() else 0
 
 
 def _save(path: Path, network: nn.Module, optimisers: Sequence[Optimizer], step: int) -> None:

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from ribvert.retraining.progress import Progress
 from ribvert.retraining.promotion import Cases, examine
 from ribvert.retraining.ribs import RibCourse
 from ribvert.retraining.split import FEWEST_TRAINING, FEWEST_VALIDATION, Item, Official, count_patients, split
+from ribvert.retraining.stopped import Asked, Round, long_round, note_round
 from ribvert.retraining.vertebrae import VertebraCourse
 from ribvert.studies.folder import Studies
 from ribvert.studies.labels import Label
@@ -37,18 +38,6 @@ EXAMPLES = "examples"
 WAIT_S = 20  # for a round that is being stopped
 
 
-@dataclass(frozen=True, kw_only=True)
-class Round:
-    """Everything that decides its result. A stopped round goes on if the next would be the same."""
-
-    parent: int
-    training: list[Item]
-    validation: list[Item]
-    steps: int
-    seed: int
-    processes: int
-
-
 def train(
     studies: Studies,
     task: str,
@@ -56,16 +45,19 @@ def train(
     steps: int | None = None,
     scans: int | None = None,
     seed: int = 0,
+    afresh: bool = False,
     say: Callable[[str], None] = print,
 ) -> Weights | None:
     """The new version, promoted or not, or None if there are too few labels. `say` gets each line of progress.
 
-    `scans` is the most to train on, if not a short round's few.
+    `scans` is the most to train on, if not a short round's few. `afresh` lets a stopped long round be discarded.
     """
     with _alone(studies, task):
         course, progress = COURSES[task](serving_weights(studies.folder)), Progress(studies, task, say)
-        plan = processes.from_first(lambda: _plan(studies, course, steps, scans, seed, progress))
-        return _run(studies, course, plan, progress) if plan else None
+        home, asked = studies.scratch / "training" / task, {"steps": steps, "scans": scans, "seed": seed}
+        stopped = None if afresh else processes.from_first(lambda: long_round(home, course, asked))
+        plan = stopped or processes.from_first(lambda: _plan(studies, course, steps, scans, seed, progress))
+        return _run(studies, course, plan, asked, home, progress) if plan else None
 
 
 @contextmanager
@@ -178,12 +170,14 @@ def _case(studies: Studies, course: Course[Any], item: Item) -> Case[Any]:
     return Case(scan, is_ct, course.truth(_label(studies, course.task, item).file, scan))
 
 
-def _run(studies: Studies, course: Course[Any], plan: Round, progress: Progress) -> Weights | None:
-    home = studies.scratch / "training" / course.task
-    folder, shelf = home / digest(f"{plan}{course.serving['ribs'].name}"), home / EXAMPLES
+def _run(
+    studies: Studies, course: Course[Any], plan: Round, asked: Asked, home: Path, progress: Progress
+) -> Weights | None:
+    folder, shelf = home / digest(str(plan)), home / EXAMPLES
     if not processes.rank():
         for abandoned in set(home.glob("*")) - {folder, shelf}:
             shutil.rmtree(abandoned)
+        note_round(folder, plan, asked)
     if not (examples := shelve(course, plan.training, partial(_case, studies, course), plan.seed, shelf, progress)):
         progress.finish("The training scans have nothing to learn from, so the current weights stay.")
         return None
