@@ -18,6 +18,7 @@ from pydicom import uid
 from pydicom.dataset import Dataset, FileMetaDataset
 
 from ribvert.formats.label_map import write_label_map
+from ribvert.imaging.geometry import Grid
 from ribvert.imaging.scan import Scan
 
 type Save = Callable[[Scan, Path], Path]
@@ -26,6 +27,14 @@ type Slices = list[Dataset]
 PYDICOM_FILES = Path(pydicom.__file__).parent / "data" / "test_files"
 AIR_BELOW_HU = -900
 SYNTAXES = {"JPEG": uid.JPEGLosslessSV1, "JPEG2000": uid.JPEG2000Lossless}  # by ITK's name
+
+
+def to_itk(voxels: NDArray[Any], grid: Grid) -> sitk.Image:
+    image = sitk.GetImageFromArray(voxels.T)
+    image.SetSpacing(grid.spacing_mm.tolist())
+    image.SetDirection(grid.directions.ravel().tolist())
+    image.SetOrigin(grid.to_mm((0, 0, 0)).tolist())
+    return image
 
 
 def named(name: str) -> Save:

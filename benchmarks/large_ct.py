@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import SimpleITK as sitk
 
-from ribvert.imaging.itk import to_itk
+from input_files import to_itk
 from ribvert.imaging.reader import read_scan
 
 SHAPE = (512, 512, 300)

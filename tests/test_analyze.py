@@ -11,11 +11,11 @@ import pydicom
 import pytest
 
 import ribvert
+from input_files import to_itk
 from ribvert.cli import main
 from ribvert.formats.dicom.seg_reader import read_seg
 from ribvert.formats.label_map import write_label_map
 from ribvert.imaging.geometry import Grid
-from ribvert.imaging.itk import to_itk
 from ribvert.imaging.scan import Scan
 from ribvert.ribs.names import LABELS
 from ribvert.ribs.painted import Painted

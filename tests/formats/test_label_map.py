@@ -1,4 +1,5 @@
 import itertools
+from pathlib import Path
 
 import nibabel
 import nrrd
@@ -54,6 +55,21 @@ def test_every_axis_order_and_flip_survives_a_round_trip(tmp_path, suffix, turn)
             assert voxels.dtype == np.uint8
             np.testing.assert_array_equal(voxels, labels)
             np.testing.assert_allclose(affine, grid.index_to_lps[:3], atol=1e-4)
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+@pytest.mark.parametrize("dtype", ["i1", "u2", ">i2", "i4", "f4", "f8"])
+def test_other_types_survive_it_too(tmp_path, suffix, dtype):
+    values = np.random.default_rng(0).integers(0, 99, SHAPE).astype(dtype)
+    write_label_map(values, Grid.upright(SHAPE, 2), path := tmp_path / f"scan{suffix}")
+    for voxels in (read_independently(path)[0], sitk.GetArrayFromImage(sitk.ReadImage(path)).T):
+        np.testing.assert_array_equal(voxels, values)
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_a_full_disk_is_reported_as_such(suffix):
+    with pytest.raises(OSError, match="No space"):
+        WRITERS[suffix](np.ones(SHAPE, np.uint8), Grid.upright(SHAPE, 2), Path("/dev/full"))
 
 
 @pytest.mark.parametrize("turn", ["upright", "oblique"])

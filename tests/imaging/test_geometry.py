@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from input_files import to_itk
 from ribvert.imaging.geometry import Grid, as_box, slice_axes
-from ribvert.imaging.itk import to_itk
 
 
 @pytest.fixture(params=range(8))

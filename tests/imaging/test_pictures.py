@@ -11,10 +11,10 @@ import SimpleITK as sitk
 from PIL import Image, ImageOps
 from PIL.ExifTags import Base as Tag
 
+from input_files import to_itk
 from ribvert.errors import InputError
 from ribvert.imaging.geometry import Grid
 from ribvert.imaging.hounsfield import NotHounsfieldError, as_hounsfield
-from ribvert.imaging.itk import to_itk
 from ribvert.imaging.reader import list_scans, read_scan
 
 # Indexed [row, column], in blocks that JPEG keeps.

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
+from input_files import to_itk
 from ribvert.errors import InputError
 from ribvert.imaging import itk_process
-from ribvert.imaging.itk import to_itk
 from ribvert.imaging.reader import list_scans, read_scan
 
 

@@ -1,4 +1,4 @@
-"""To and from SimpleITK images."""
+"""From SimpleITK's images and headers."""
 
 import os
 import tempfile
@@ -46,14 +46,6 @@ def from_itk(image: sitk.Image) -> Scan:
 
 def itk_voxels(array: NDArray[Any], grid: Grid) -> NDArray[Any]:
     return grey(array.reshape(*grid.shape[::-1], -1)).T
-
-
-def to_itk(voxels: NDArray[Any], grid: Grid) -> sitk.Image:
-    image = sitk.GetImageFromArray(voxels.T)
-    image.SetSpacing(grid.spacing_mm.tolist())
-    image.SetDirection(grid.directions.ravel().tolist())
-    image.SetOrigin(grid.to_mm((0, 0, 0)).tolist())
-    return image
 
 
 def itk_grid(size: Sequence[int], channels: int, direction: ArrayLike, spacing: ArrayLike, origin: ArrayLike) -> Grid:
