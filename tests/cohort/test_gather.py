@@ -113,6 +113,13 @@ def test_a_lists_paths_are_taken_as_windows_writes_them(tmp_path):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="it has drives")
+@pytest.mark.parametrize(("on_disk", "listed"), [("M\xfcller", "Mu\u0308ller"), ("Mu\u0308ller", "m\xfcller")])
+def test_an_accent_is_found_however_it_is_spelt(tmp_path, on_disk, listed):
+    (scan := tmp_path / f"{on_disk}.nii").touch()
+    (table := tmp_path / "list.csv").write_bytes(f"Rib study,scan\nid,file\n7,{listed}.nii\n".encode())
+    assert [(one.path, one.id) for one in gather([table], tmp_path / "out")[0]] == [(scan, "7")]
+
+
 def test_a_row_that_names_no_file_here_says_why(tmp_path):
     (table := tmp_path / "all.csv").write_text("path,id\nD:\\scans\\a.nii,a\n,b\n")
     drive, empty = gather([table], tmp_path / "out")[0]

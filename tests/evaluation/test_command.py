@@ -195,6 +195,8 @@ def test_no_patient_that_the_weights_or_their_parents_trained_on(site, model, ch
     assert scored("--weights", str(tmp_path / "0001"), "--groups", str(groups)) == ["017_visit1", "017_visit2", "018"]
     assert "some of their patients may be here" in (summary := (site.out / "summary.md").read_text())
     assert "no scan has: 1, such as '18'" in summary
+    groups.write_text("scan,group\n018,thin\n018,thick")
+    assert site.evaluate("ribs", "--groups", str(groups)) == 2
 
 
 @pytest.mark.parametrize(("stop", "code"), [(KeyboardInterrupt(), 130), (PermissionError(13, "In use"), 2)])

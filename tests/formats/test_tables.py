@@ -14,6 +14,8 @@ SAVED = {
     **{f"ends {one!r}": PLAIN.replace("\n", one).encode() for one in ("\r\n", "\r", "\n\n,\n", ",,\n")},
     "capitals": PLAIN.replace("path,id", "Path, ID").encode(),
     "title": ("sep=;\nOur cohort, 2024;\n\n" + PLAIN.replace(",", ";")).encode(),
+    "title with a column's name": ("File,site A\n" + PLAIN).encode(),
+    **{f"title {one}": f"{one} cohort\n{PLAIN}".encode() for one in ('"Ribs"', '"Ribs')},
     "short row": PLAIN.removesuffix(",\n").encode(),
     "joined": PLAIN.replace("b c", "path,id\nb c").encode(),
     "synonym": PLAIN.replace("path", "File").encode(),
@@ -24,6 +26,12 @@ SAVED = {
 def test_a_table_is_read_however_it_was_saved(tmp_path, form):
     (path := tmp_path / "list.csv").write_bytes(SAVED[form])
     assert read_table(path, [("path", "file"), "id"]) == ROWS
+
+
+@pytest.mark.parametrize("cell", ["≥65", "≤65", "肋骨", "é"])
+def test_utf_8_is_never_taken_for_another_encoding(tmp_path, cell):
+    (path := tmp_path / "list.csv").write_bytes(f"id,path\n{cell},a.png\n".encode())
+    assert read_table(path, ["path"]) == [{"id": cell, "path": "a.png"}]
 
 
 def test_a_comma_does_not_split_the_only_column(tmp_path):

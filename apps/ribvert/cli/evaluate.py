@@ -30,6 +30,14 @@ def add_parser(subparsers: Subparsers) -> None:
     parser.add_argument("--resamples", type=int, default=1000, metavar="N", help="for the intervals; default: 1000")
 
 
+def _groups(table: Path) -> dict[str, str]:
+    groups: dict[str, str] = {}
+    for row in read_table(table, ("scan", "group")):
+        if row["scan"] and groups.setdefault(row["scan"], row["group"]) != row["group"]:
+            raise InputError(f"{table} puts {row['scan']!r} in two groups.")
+    return groups
+
+
 def run(studies: Studies, args: argparse.Namespace) -> None:
     if args.resamples < 0:
         raise InputError(f"The number of resamples cannot be {args.resamples}.")
@@ -40,7 +48,7 @@ def run(studies: Studies, args: argparse.Namespace) -> None:
         out,
         weights=(int if args.weights.isdecimal() else Path)(args.weights) if args.weights else None,
         split=args.split,
-        groups=args.groups and {row["scan"]: row["group"] for row in read_table(args.groups, ("scan", "group"))},
+        groups=args.groups and _groups(args.groups),
         lowest_score=checked_threshold(args.fracture_threshold),
         resamples=args.resamples,
     )

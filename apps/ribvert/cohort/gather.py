@@ -4,6 +4,7 @@ import glob
 import hashlib
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -46,7 +47,7 @@ def absolute(path: Path) -> Path:
 
 
 def _listed(table: Path, out: Path) -> list[Entry]:
-    if not (rows := read_table(table, [PATH_COLUMN])):
+    if not (rows := read_table(table, [PATH_COLUMN], ["id"])):
         raise InputError(f"{table} lists no scans.")
     return [replace(one, id=row.get("id", "")) for row in rows for one in _in_cell(row["path"], table, out)]
 
@@ -65,10 +66,14 @@ def _in_cell(cell: str, table: Path, out: Path) -> list[Entry]:
 
 
 def _places(cell: str, portable: str, home: Path) -> Iterator[Path]:
-    """Where the path exists: from the list's folder or else the working one, and then whatever its letter case."""
-    places = [absolute(base / one) for base in (home, Path()) for one in (cell, portable)]
-    yield from (one for one in places if one.exists())
-    for one in places[1::2]:
+    """Where the path exists: from the list's folder or else the working one, and then whatever its letter case.
+
+    macOS spells an accent apart from its letter, and other systems do not.
+    """
+    spellings = dict.fromkeys([portable, *(unicodedata.normalize(form, portable) for form in ("NFC", "NFD"))])
+    exact = (absolute(base / one) for base in (home, Path()) for one in (cell, *spellings))
+    yield from (one for one in exact if one.exists())
+    for one in (absolute(base / one) for base in (home, Path()) for one in spellings):
         start = next(parent for parent in one.parents if parent.exists() or parent == parent.parent)
         alike = list(start.glob(glob.escape(str(one.relative_to(start))), case_sensitive=False))
         yield from alike if len(alike) == 1 else ()

@@ -15,30 +15,27 @@ from ribvert.errors import InputError
 
 ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "cp1252"]
 DELIMITERS = ",;\t|"
+TITLE_LINES = 20
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # how .xlsx and .ods, and .xls, start
 MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 NUMBER = rf"(?=.*\d)([\W\d]|(?<=[\d.])[et]|[ap]m|({MONTH})[a-z]{{0,6}})++"
 # What a spreadsheet would take for a formula, a truth value, a number, a date or a time.
 MISREAD = re.compile(rf"['\s]*([=+\-@#].*|true|false|{NUMBER})", re.IGNORECASE | re.DOTALL)
 type Column = str | tuple[str, ...]  # a name, or a name and others that mean the same
-type Lines = list[tuple[int, list[str]]]
+Lines = list[tuple[int, list[str]]]
 
 
-def read_table(path: Path, required_columns: Iterable[Column]) -> list[dict[str, str]]:
-    """The rows below the first that has these columns, by lower-case column name. Cells are stripped."""
+def read_table(path: Path, required_columns: Iterable[Column], optional: Sequence[str] = ()) -> list[dict[str, str]]:
+    """The rows below the one that has these columns, by lower-case column name. Cells are stripped."""
     text = _text(path)
     required = [[name.lower() for name in ([one] if isinstance(one, str) else one)] for one in required_columns]
     readings, fault = [], None
     for delimiter in DELIMITERS:
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
-        lines: Lines = []
-        try:
-            lines.extend((reader.line_num, [cell.strip() for cell in row]) for row in reader)
-        except csv.Error:
-            if _table(lines, required):
-                fault = fault or f"Line {lines[-1][0] + 1} of {path} has a quotation mark that does not end its cell."
-        else:
-            readings += [table] if (table := _table(lines, required)) else []
+        lines, is_whole = _lines(text, delimiter, required)
+        if (table := _table(lines, required, optional)) and is_whole:
+            readings.append(table)
+        elif table:
+            fault = fault or f"Line {lines[-1][0] + 1} of {path} has a quotation mark that does not end its cell."
     if not readings:
         wanted = " and ".join(f"a column called {' or '.join(map(repr, names))}" for names in required)
         raise InputError(fault or f"{path} has no header row with {wanted or 'names'}.")
@@ -74,20 +71,41 @@ def _text(path: Path) -> str:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
     if content.startswith(WORKBOOKS):
         raise InputError(f"{path} is a workbook; save it as CSV.")
-    if (text := from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf).best()) is None:
+    if not (readings := from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf)):
         raise InputError(f"{path} is not text; save it as CSV in UTF-8.")
-    return str(text)
+    return str(max(readings, key=lambda one: one.encoding == "utf_8"))  # other text is not valid UTF-8 by chance
 
 
-def _table(lines: Lines, required: Sequence[Sequence[str]]) -> tuple[list[str], Lines] | None:
-    """The header and the rows below it, without empty rows and repeats of the header."""
-    lines = [(number, row) for number, row in lines if any(row)]
-    for k, (_, titles) in enumerate(lines):
-        header = [_unguarded(cell).lower() for cell in titles]
-        found = {next((name for name in names if name in header), None): names[0] for names in required}
-        if None not in found:
-            return [found.get(name, name) for name in header], [one for one in lines[k:] if one[1] != titles]
-    return None
+def _lines(text: str, delimiter: str, required: Sequence[Sequence[str]]) -> tuple[Lines, bool]:
+    """The rows up to any stray quotation mark below the header, and whether those are all. A title may have one."""
+    source = io.StringIO(text, newline="").readlines()
+    while True:
+        reader, lines = csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True), Lines()
+        try:
+            lines.extend((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+        except csv.Error:
+            if (at := lines[-1][0] if lines else 0) >= TITLE_LINES or _table(lines, required):
+                return lines, False
+            source[at] = "\n"
+        else:
+            return lines, True
+
+
+def _table(
+    lines: Lines, required: Sequence[Sequence[str]], optional: Sequence[str] = ()
+) -> tuple[list[str], Lines] | None:
+    """The header and the rows below it, without empty rows and repeats of the header.
+
+    A title may hold a word such as `folder`, so of the rows that could be the header, the plainest is.
+    """
+    lines, plain = [(number, row) for number, row in lines if any(row)], {*optional, *(own[0] for own in required)}
+    rows = ([_unguarded(cell).lower() for cell in row] for _, row in lines)
+    fitting = [(at, row) for at, row in enumerate(rows) if all(set(names) & set(row) for names in required)]
+    if not fitting:
+        return None
+    at, header = max(fitting, key=lambda one: len(plain & set(one[1])))
+    found = {next(name for name in names if name in header): names[0] for names in required}
+    return [found.get(name, name) for name in header], [one for one in lines[at:] if one[1] != lines[at][1]]
 
 
 def _overlong(header: Sequence[str], lines: Lines) -> list[int]:
