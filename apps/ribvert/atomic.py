@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from ribvert.errors import DamagedError
+
 PART = ".part"
 
 
@@ -46,6 +48,8 @@ def load_json(path: Path, missing: Any = None) -> Any:
         return json.loads(path.read_bytes())
     except FileNotFoundError:
         return missing
+    except ValueError as error:
+        raise DamagedError(f"{path} is not valid JSON: mend it, or restore it from a backup.") from error
 
 
 def sync_folder(folder: Path) -> None:

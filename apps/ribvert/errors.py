@@ -13,6 +13,10 @@ class ConflictError(InputError):
     """Someone else has changed what this change was based on."""
 
 
+class DamagedError(Exception):
+    """A file of ribvert's own has been spoilt. The message is one sentence that names it."""
+
+
 class ArchiveError(OSError):
     """The DICOMweb archive failed. That may pass, so it is never remembered as a fault of a scan."""
 
@@ -23,7 +27,7 @@ class SeriesError(ArchiveError):
 
 def cause_of(error: Exception) -> str:
     """Why one scan of many failed, as a sentence."""
-    if isinstance(error, InputError | ArchiveError):
+    if isinstance(error, InputError | ArchiveError | DamagedError):
         return str(error)
     if isinstance(error, MemoryError):
         return "There is not enough memory for this scan."

@@ -4,7 +4,6 @@ An entry is written under a hidden name and then renamed. A rename onto an entry
 threads and processes can append with no lock, and a reader never sees half an entry.
 """
 
-import json
 import secrets
 import shutil
 from collections.abc import Mapping
@@ -14,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ribvert.atomic import PART, store, store_json, sync_folder
+from ribvert.atomic import PART, load_json, store, store_json, sync_folder
 
 RECORD = "record.json"
 
@@ -29,7 +28,7 @@ class Entry:
 
     @cached_property
     def record(self) -> dict[str, Any]:
-        return dict(json.loads((self.folder / RECORD).read_bytes()))
+        return dict(load_json(self.folder / RECORD))
 
 
 @dataclass(frozen=True)
@@ -37,8 +36,8 @@ class Journal:
     folder: Path
 
     def entries(self) -> list[Entry]:
-        """Oldest first."""
-        found = (Entry(one) for one in self.folder.glob("[0-9]*") if one.name.isdecimal())
+        """Oldest first. A folder with no record, as a copy that was stopped leaves, is none."""
+        found = (Entry(one.parent) for one in self.folder.glob(f"[0-9]*/{RECORD}") if one.parent.name.isdecimal())
         return sorted(found, key=lambda entry: entry.number)
 
     def append(self, record: Mapping[str, Any], files: Mapping[str, Path] | None = None) -> Entry:
@@ -57,7 +56,8 @@ class Journal:
         return entry
 
     def _claimed(self, draft: Path) -> Entry | None:
-        place = self.folder / f"{max((entry.number for entry in self.entries()), default=0) + 1:04}"
+        taken = [int(one.name) for one in self.folder.iterdir() if one.name.isdecimal()]
+        place = self.folder / f"{max(taken, default=0) + 1:04}"
         try:
             return Entry(draft.rename(place))
         except OSError:

@@ -15,9 +15,10 @@ from monailabel.interfaces.app import MONAILabelApp
 
 from ribvert.analysis import TASKS, load_models, serving_weights
 from ribvert.archive.home import folder_of, is_address, tie
-from ribvert.errors import ArchiveError, InputError
+from ribvert.errors import ArchiveError
 from ribvert.heap import share_one_heap
 from ribvert.ribs.names import LABELS
+from ribvert.server.conf import checked_conf
 from ribvert.server.datastore import Datastore
 from ribvert.server.desk import Desk
 from ribvert.server.harden import harden
@@ -36,20 +37,20 @@ from ribvert.studies.worklist import Worklist
 
 LOOK_AGAIN_S = 30
 SWITCH_S = 0.001  # a request waits this long for the models' thread after each call to the system
-SWITCH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 logger = logging.getLogger(__name__)
 
 
 class RibvertApp(MONAILabelApp):
     def __init__(self, app_dir: str, studies: str, conf: dict[str, str]) -> None:
         share_one_heap()
+        self._conf = checked_conf(conf)
         if is_address(studies):
-            tie(folder := Path(conf.get("folder") or folder_of(studies)), studies)
+            tie(folder := Path(self._conf.folder or folder_of(studies)), studies)
             studies = str(folder.absolute())
         self.folder, self.worker = open_studies(studies), Worker()
-        if "approved_only" in conf:
-            self.folder.change_settings(approved_only=_switch(conf, "approved_only"))
-        ahead = "work_ahead" not in conf or _switch(conf, "work_ahead")
+        if self._conf.approved_only is not None:
+            self.folder.change_settings(approved_only=self._conf.approved_only)
+        ahead = self._conf.work_ahead
         models = {one.task: one(self.folder, self.worker) for one in (RibsTask, FracturesTask, VertebraeTask)}
         self.models = {**models, **{f"{task}_mask": MaskTask(models[task]) for task in TASKS[1:]}}
         self.watch = Watch(self.folder, ahead, self.worker.wake)
@@ -93,8 +94,7 @@ class RibvertApp(MONAILabelApp):
 
     def on_init_complete(self) -> None:
         """Only a server calls this, and it does so before it binds its socket."""
-        hosts, users = self.conf.get("hosts", "").replace(",", " ").split(), Users(self.folder.folder)
-        harden(hosts, users, self.passes, has_outside_login=self.conf.get("login") == "outside")
+        harden(self._conf.hosts, Users(self.folder.folder), self.passes, self._conf.has_outside_login)
         # Uploads and drafts are patients' data, and stay in their folder.
         self.folder.temporary.mkdir(mode=0o700, parents=True, exist_ok=True)
         tempfile.tempdir = str(self.folder.temporary)
@@ -122,12 +122,6 @@ class RibvertApp(MONAILabelApp):
                 migrate(self.folder)
             except ArchiveError:  # the watch reports it
                 time.sleep(LOOK_AGAIN_S)
-            except OSError:
+            except Exception:
                 logger.exception("The studies folder could not be read")
                 time.sleep(LOOK_AGAIN_S)
-
-
-def _switch(conf: dict[str, str], key: str) -> bool:
-    if (value := SWITCH.get(conf[key].lower())) is None:
-        raise InputError(f"--conf {key} must be true or false.")
-    return value

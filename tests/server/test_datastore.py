@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,6 +12,8 @@ import pytest
 import requests
 import SimpleITK as sitk
 
+from input_files import zipped
+from input_rows import second_series
 from ribvert.formats.label_map import write_label_map
 from ribvert.formats.markups import write_bodies
 from ribvert.imaging.reader import read_scan, read_volume
@@ -101,6 +104,36 @@ def test_two_windows_with_a_scan_of_one_name_keep_their_boxes_apart(server, anno
         f"{server.url}/datastore/?image=Volume", files={"file": ("a.nii.gz", Path(files[1]).read_bytes())}
     )
     assert "already called 'Volume'" in from_a_program.json()["detail"]
+
+
+def test_a_program_that_lets_an_upload_be_renamed_still_means_the_first_by_its_name(server, small_ct, saved):
+    for count in range(2):
+        with Path(saved(small_ct + count, "a.nii")).open("rb") as file:
+            sent = {"files": {"file": file}, "data": {"params": '\ufeff{"rename": true}'}}
+            stored = requests.put(f"{server.url}/datastore/?image=山田\u3000太郎", **sent).json()["image"]
+    assert stored == "山田\u3000太郎_2"
+    with Path(saved(small_ct > 300, "label.nii")).open("rb") as file:
+        reply = requests.put(
+            f"{server.url}/datastore/label?image=山田\u3000太郎&tag=Ribs", files={"label": file}
+        ).json()
+    assert (reply["image"], list(reply["stored"])) == ("山田\u3000太郎", ["ribs"])
+
+
+def test_a_file_whose_name_is_not_utf_8_is_served(server, studies):
+    (file := studies / os.fsdecode(b"M\xfcller.nrrd")).hardlink_to(studies / "c.nrrd")
+    try:
+        assert "M%fcller" in requests.get(f"{server.url}/datastore/?output=all").json()["objects"]
+        assert requests.get(f"{server.url}/datastore/image/info", {"image": "M%fcller"}).json()["path"] == str(file)
+        assert requests.get(f"{server.url}/datastore/image", {"image": "M%fcller"}).content == file.read_bytes()
+    finally:
+        file.unlink()
+
+
+def test_a_zip_of_two_series_is_stored_once(client, studies, dicom_slices, write_dicom, small_ct, tmp_path):
+    slices = second_series(dicom_slices(read_scan(sitk.Abs(small_ct[:, ::-1]))))
+    archive = str(zipped(write_dicom(slices, tmp_path / "series")))
+    assert client.upload_image(archive, "two") == client.upload_image(archive, "two")
+    assert len(list(studies.glob("two*"))) == 1
 
 
 def test_a_shift_that_is_left_on_does_not_reach_the_next_scan_unasked(annotator, refusal):

@@ -14,6 +14,8 @@ from starlette.requests import HTTPConnection
 
 import ribvert
 from ribvert.cli import main
+from ribvert.errors import InputError
+from ribvert.server.conf import checked_conf
 from ribvert.server.guard import Guard
 
 
@@ -138,3 +140,13 @@ def test_serve_refuses_a_mistyped_folder(tmp_path, capsys):
     assert main(["serve", str(tmp_path / "stuides")]) != 0
     assert "stuides does not exist" in capsys.readouterr().err
     assert not (tmp_path / "stuides").exists()
+
+
+def test_a_mistyped_setting_is_refused():
+    assert checked_conf({"approved_only": "On", "models": "all"}).approved_only
+    with pytest.raises(InputError, match="no setting 'approved-only'; choose from: approved_only"):
+        checked_conf({"approved-only": "true"})
+
+
+def test_parameters_in_a_json_body_are_not_passed_over(server):
+    assert "form field" in requests.post(f"{server.url}/infer/ribs?image=a", json={"shift_left": 1}).json()["detail"]

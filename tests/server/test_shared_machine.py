@@ -113,6 +113,14 @@ def test_a_full_disk_is_named_and_loses_nothing(annotator, refusal, disk, home, 
     assert annotator.save_label(PATIENT, label)["stored"]["vertebrae"]["version"] == 2
 
 
+def test_a_spoilt_list_of_users_lets_nobody_in_and_says_why(shared, disk):
+    whole = (file := disk / "users.json").read_bytes()
+    file.write_bytes(whole + b",")
+    reply = requests.get(f"{shared.url}/info/", auth=tuple(one.encode() for one in LOGIN))
+    file.write_bytes(whole)
+    assert (reply.status_code, "users.json is not valid JSON" in reply.json()["detail"]) == (500, True)
+
+
 def test_no_log_holds_a_patients_name(shared, annotator, refusal, disk, home, dicom_slices, write_dicom):
     slices = dicom_slices(Scan(voxels=np.zeros((8, 8, 8), np.int16), grid=Grid.upright((8, 8, 8), 2)))
     with pytest.warns(UserWarning, match=PATIENT):

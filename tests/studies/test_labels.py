@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 
 from ribvert import InputError
 from ribvert.cli import main
@@ -12,7 +13,7 @@ from ribvert.formats.label_map import write_label_map
 from ribvert.formats.markups import write_bodies, write_boxes
 from ribvert.formats.rois import Roi
 from ribvert.imaging.geometry import as_box
-from ribvert.imaging.reader import read_volume
+from ribvert.imaging.reader import read_scan, read_volume
 from ribvert.phantoms.spine import LEVELS
 from ribvert.ribs.shifting import counted_from, shifted_cage
 from ribvert.studies.checks import landmark_faults, rib_faults
@@ -75,6 +76,45 @@ def test_boxes_that_only_came_along_with_landmarks_undo_nothing(studies, spine, 
     assert send_scene([box]) == ["vertebrae"]
     with pytest.raises(InputError, match="none of the fractures that one marked"):
         send_scene([])
+
+
+def test_markups_that_were_served_for_another_scan_are_refused_and_then_held(studies, film, tmp_path):
+    bodies, _ = film("one"), film("other", cut=1)
+    write_bodies(bodies, file := tmp_path / "sent.json", studies.scans.identity("one").scan_id)
+    assert submit(studies, Submission(scan="one", file=file, by="a"))["vertebrae"].state == "submitted"
+    with pytest.raises(InputError, match="result for another scan"):
+        submit(studies, Submission(scan="other", file=file, by="a"))
+    assert submit(studies, Submission(scan="other", file=file, by="a"))["vertebrae"].state == "held"
+
+
+def test_markups_of_an_uploaded_copy_that_is_stored_another_way_round_count(studies, spine, tmp_path):
+    write_label_map(spine.scan.voxels, spine.scan.grid, studies.folder / "ct.nii")
+    sitk.WriteImage(sitk.ReadImage(studies.folder / "ct.nii")[::-1], copy := tmp_path / "upload.nii")
+    write_boxes([], file := tmp_path / "sent.json", read_scan(copy).fingerprint())
+    assert studies.scans.add("ct", copy, rename=True) == "ct"
+    assert submit(studies, Submission(scan="ct", file=file, by="a"))["fractures"].state == "submitted"
+
+
+def test_an_image_that_is_sent_as_a_label_is_named_as_one(studies, film, send):
+    film("one")
+    with pytest.raises(InputError, match="an image and no label"):
+        send("one", studies.scans.read("one").voxels)
+
+
+def test_a_copy_of_the_labels_that_stopped_part_way_breaks_nothing(studies, film, send, command):
+    first = send("one", bodies := film("one"))
+    first.entry.folder.with_name("0002").mkdir()
+    assert [label.version for *_, label in studies.latest()] == [1]
+    last = send("one", bodies)
+    assert last.version == 3
+    (last.entry.folder / "record.json").write_text("{")
+    assert "0003/record.json is not valid JSON" in command("labels", "list", status=2)
+
+
+def test_a_scan_with_the_longest_of_names_takes_labels(studies, film, send):
+    bodies = film("x" * 250)
+    (name,) = studies.scans.places()
+    assert send(name, bodies).version == 1
 
 
 def test_a_folder_from_a_later_release_is_left_alone(studies):

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from ribvert.cli import analyze, evaluate, importing, labels, serve, train, users
-from ribvert.errors import ArchiveError, InputError
+from ribvert.errors import ArchiveError, DamagedError, InputError
 
 COMMANDS = (analyze, serve, importing, train, evaluate, labels, users)
 BAD_USAGE, INTERRUPTED = 2, 130
@@ -22,7 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     args = parser.parse_args(arguments)
     try:
         return int(args.func(args))
-    except (InputError, ArchiveError) as error:
+    except (InputError, ArchiveError, DamagedError) as error:
         print(f"ribvert: {error}", file=sys.stderr)
         return BAD_USAGE
     except KeyboardInterrupt:

@@ -54,6 +54,12 @@ def sort_scene(rois: Sequence[Roi], expect_boxes: bool = False) -> Scene:
     return Scene(_distinct(boxes) if boxes or has_boxes else None, _bodies(rois) if has_bodies else None)
 
 
+def served_for(rois: Sequence[Roi], task: str = "") -> list[str]:
+    """The id of the scan in each run's marker, of one task or of all."""
+    notes = " ".join(one.description for one in rois if one.label.startswith(f"task:{task}"))
+    return re.findall(r'"scan_id": "(\w+)"', notes)
+
+
 def marked(box: Roi) -> MarkedBox:
     """The type counts only where it is in the label. That in the description is the model's, which nobody checked."""
     kind = next((one for one in TYPES if one in words(box.label)), None)

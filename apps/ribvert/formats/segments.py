@@ -24,6 +24,7 @@ Segments = Sequence[tuple[str, Voxels]]
 LANDMARKS = {words(f"{body} {name}"): (body, name) for body, name in VALUES}
 EXAMPLES = {"ribs": "rib_left_5", "fractures": "fracture_1", "vertebrae": "L1_anterior_superior"}
 MAX_VALUE = 65_535
+IMAGE_VALUES, IMAGE_SHARE = 100, 0.2  # a label never has more of both
 NOT_RIBS = ("background", "foreground_scribbles", "background_scribbles")  # the plugin's own segments
 
 
@@ -45,9 +46,12 @@ def read_segments(path: Path, grid: Grid, label_info: Any, task: str) -> Segment
     voxels = read_label_map(path, grid, part=bool(in_header))
     at = np.unravel_index(np.flatnonzero(voxels.ravel("F") > 0), voxels.shape, "F")
     values = voxels[at]
-    if unnamed := set(np.unique(values).tolist()) - names.keys():
+    present = np.unique(values).tolist()
+    if len(present) > IMAGE_VALUES and len(values) > IMAGE_SHARE * voxels.size:
+        raise InputError(f"The file has {len(present):,} values over much of the scan, so it is an image and no label.")
+    if unnamed := set(present) - names.keys():
         raise InputError(f"The label map holds the value {min(unnamed)}, but names only {len(names)} segments.")
-    return [(names[value], tuple(axis[values == value] for axis in at)) for value in np.unique(values).tolist()]
+    return [(names[value], tuple(axis[values == value] for axis in at)) for value in present]
 
 
 def task_of(name: str) -> str | None:

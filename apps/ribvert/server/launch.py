@@ -1,5 +1,6 @@
 """Starting MONAI Label's server."""
 
+import logging
 import re
 import signal
 import sys
@@ -12,6 +13,7 @@ from ribvert.archive.home import without_login
 from ribvert.errors import InputError
 
 ADDRESS = re.compile(r"(?:^|(?<==))https?://.*", re.IGNORECASE)
+REFUSAL = re.compile(r"^ribvert\.errors\.\w+: (.*)\s*\Z", re.MULTILINE)
 
 
 def monailabel() -> None:
@@ -20,7 +22,15 @@ def monailabel() -> None:
         sys.argv[1:] = [re.sub(ADDRESS, lambda found: without_login(found[0]), word) for word in sys.argv[1:]]
     except InputError as error:
         sys.exit(str(error))
+    logging.getLogger("uvicorn.error").addFilter(_without_traceback)
     Main().run()
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """uvicorn logs a refusal to start as a traceback's text."""
+    if refusal := REFUSAL.search(str(record.msg)):
+        record.msg, record.args = refusal[1], ()
+    return True
 
 
 def serve(studies: str, *options: str) -> None:

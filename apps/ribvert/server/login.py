@@ -9,9 +9,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ribvert.errors import InputError
+from ribvert.errors import DamagedError, InputError
 from ribvert.server.guard import LOOPBACK_NAMES, route_of
-from ribvert.studies.users import Users
+from ribvert.studies.users import FILE, Users
 
 PASS_S = 120
 CHALLENGE = {"WWW-Authenticate": 'Basic realm="ribvert", charset="UTF-8"'}
@@ -38,7 +38,10 @@ class Login:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_on = self._always or self._users.are_required
-        answer = await self._answer(Request(scope, receive)) if is_on else None
+        try:
+            answer = await self._answer(Request(scope, receive)) if is_on else None
+        except DamagedError:
+            answer = JSONResponse({"detail": f"Nobody can log in, as the server's {FILE} is not valid JSON."}, 500)
         await (answer or self._app)(scope, receive, send)
 
     async def _answer(self, request: Request) -> Response | None:

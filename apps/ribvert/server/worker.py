@@ -4,13 +4,15 @@ import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Hashable
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
+from contextvars import ContextVar
 from typing import Any
 
 from ribvert.analysis import Progress
 
 Chore = tuple[Hashable, Callable[[Progress], object]]  # what it works on, and the work
 IDLE_S = 15
+is_abandoned: ContextVar[Callable[[], bool]] = ContextVar("is_abandoned", default=lambda: False)  # by its client
 logger = logging.getLogger(__name__)
 
 
@@ -42,7 +44,15 @@ class Worker:
         self._wake.set()
 
     def submit[Value](self, work: Callable[[], Value], about: Hashable = None) -> Future[Value]:
-        self._requests.append((about, work, future := Future()))  # type: ignore[var-annotated]
+        """Work whose request has been abandoned by its turn is not done."""
+        is_unwanted = is_abandoned.get()
+
+        def if_wanted() -> Value:
+            if is_unwanted():
+                raise CancelledError
+            return work()
+
+        self._requests.append((about, if_wanted, future := Future()))  # type: ignore[var-annotated]
         self.wake()
         return future
 

@@ -42,7 +42,10 @@ class Studies:
         self.scans = self.remote or Scans(self.folder, cache)
         self.refused = Journal(self._labels / "refused")
         if (stated := load_json(self._labels / "format.json")) is None:
-            store_json(self._labels / "format.json", {"format": FORMAT})
+            try:
+                store_json(self._labels / "format.json", {"format": FORMAT})
+            except OSError as error:
+                raise InputError(f"The studies folder cannot be written: {error.strerror}.") from error
         elif stated["format"] > FORMAT:
             raise InputError(f"The studies folder has format {stated['format']}, so it needs a newer ribvert.")
 

@@ -6,6 +6,7 @@ import logging
 import os
 import shutil
 import time
+import unicodedata
 from collections.abc import Callable, Container
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -30,7 +31,7 @@ from ribvert.imaging.scan import Scan
 EXTENSIONS = tuple(READERS)  # volumes first
 UPLOADS = (*EXTENSIONS, *CONTAINER_SUFFIXES)
 OWN_FOLDERS = ("labels", "weights")
-MAX_NAME_BYTES = 200
+MAX_NAME_BYTES, LONGEST_LISTED_BYTES = 200, 238
 SECOND_DICOM = ".dicom"
 NOT_ON_WINDOWS = '<>:"|?*'
 CONVERTED_KEPT = 20
@@ -63,7 +64,9 @@ def extension_of(file_name: str, extensions: tuple[str, ...] = EXTENSIONS) -> st
 
 def check_name(kind: str, name: str) -> None:
     """Spaces and colons are allowed, because Slicer names a scan after its series."""
-    plain = name.isprintable() and "\\" not in name and not name.startswith(".") and Path(name).name == name
+    if not all(one.isprintable() or unicodedata.category(one) == "Zs" for one in name):
+        raise InputError(f"A {kind} cannot hold control characters, got {name!r}.")
+    plain = "\\" not in name and not name.startswith(".") and Path(name).name == name
     if not plain or not 0 < len(name.encode()) <= MAX_NAME_BYTES:
         raise InputError(f"A {kind} must be 1 to {MAX_NAME_BYTES} bytes with no slash or leading dot, got {name!r}.")
     if os.name == "nt" and set(name) & set(NOT_ON_WINDOWS):
@@ -99,9 +102,9 @@ class Scans:
         places, first = {}, dict[str, int]()
         for kind, _, name, place in sorted(ranked, key=lambda one: (*one[:3], one[3].path)):
             if name not in first:
-                places[_sendable(name)], first[name] = place, kind
+                places[_listed_as(name)], first[name] = place, kind
             elif kind < 2 or first[name] == 2:
-                places.setdefault(_sendable(name + SECOND_DICOM if kind == 1 else place.path.name), place)
+                places.setdefault(_listed_as(name + SECOND_DICOM if kind == 1 else place.path.name), place)
         self._listing = changed if settled else None, places
         return dict(sorted(places.items()))
 
@@ -161,23 +164,35 @@ class Scans:
         found = list_scans(file)
         if any(_is_lone_slice(file, one) for _, one in found):
             raise InputError("The file is one slice of a DICOM series: upload the whole series as a zip.")
-        scan, ending = read_scan(found[0][1]), found[0][0].removeprefix(file.name.partition(".")[0])
+        scan, endings = read_scan(found[0][1]), [own.removeprefix(file.name.partition(".")[0]) for own, _ in found]
         self._cache.mkdir(parents=True, exist_ok=True)
         with FileLock(self._cache / "adding.lock"):
-            places, outline = self.places(), _outline(scan)
+            places = self.places()
             suffix, files = extension_of(file.name, UPLOADS), (one.name for one in self._folder.iterdir())
             taken = {one.casefold() for one in (*places, *files)}  # some file systems ignore case
             for own in numbered(name):
-                if not {(own + one).casefold() for one in ("", ending, suffix)} & taken:
+                if not {(own + one).casefold() for one in ("", endings[0], suffix)} & taken:
                     store(self._folder / f"{own}{suffix}", file)
                     break
                 with suppress(InputError):
-                    alike = not ending and own in places and self.identity(own, places[own]).outline == outline
-                    if alike and same_scan(scan, self.read(own, places[own])):
+                    scans = itertools.chain([scan], (read_scan(one) for _, one in found[1:]))
+                    if all(self._holds(own + end, places, one) for end, one in zip(endings, scans, strict=True)):
                         break
                 if not rename:
                     raise InputError(f"A different scan is already called {name!r}: give this one another name.")
-        return own + ending
+        return own + endings[0]
+
+    def _holds(self, name: str, places: dict[str, Place], scan: Scan) -> bool:
+        """Whether the scan of that name is this one, however it was saved. That is noted for `is_same`."""
+        if name not in places or (known := self.identity(name, places[name])).outline != _outline(scan):
+            return False
+        if is_same := same_scan(scan, self.read(name, places[name])):
+            store_json(self._note(f"copy {scan.fingerprint()} of {known.scan_id}"), True)
+        return is_same
+
+    def is_same(self, scan_id: str, other: str) -> bool:
+        """Whether `other` is that scan's id, or the id of a copy of it that was uploaded."""
+        return other == scan_id or self._note(f"copy {other} of {scan_id}").exists()
 
     def link(self, name: str, file: Path, taken: Container[str], copy: bool) -> tuple[str, Place]:
         """Under the first of `NAME`, `NAME_2` and so on that is not `taken` in lower case."""
@@ -200,7 +215,7 @@ class Scans:
         return next((own for own in uploads if own in places and self.known_id(own, places[own]) == scan_id), preferred)
 
     def source(self, name: str, place: Place) -> Path | Series | Picture:
-        found = {_sendable(own): one for own, one in list_scans(place.path)}
+        found = {_listed_as(own): one for own, one in list_scans(place.path)}
         names = (name, name.removesuffix(SECOND_DICOM), name[: -len(extension_of(name))])
         if (source := next((found[one] for one in names if one in found), None)) is None:
             raise NotFoundError(f"The files of the scan called {name!r} have changed.")
@@ -242,7 +257,14 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
 
 
-def _sendable(name: str) -> str:
+def _listed_as(name: str) -> str:
+    """Its labels' folder has a longer name still, which must fit too."""
+    if len(raw := sendable(name).encode()) <= LONGEST_LISTED_BYTES:
+        return raw.decode()
+    return f"{raw[:MAX_NAME_BYTES].decode(errors='ignore')}_{digest(name)}"
+
+
+def sendable(name: str) -> str:
     """A file's name need not be UTF-8."""
     return name.encode(errors="backslashreplace").decode().replace("\\udc", "%")
 

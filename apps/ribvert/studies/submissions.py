@@ -1,7 +1,6 @@
 """From a file that an annotator sent to new versions of a scan's labels, or to a refusal that keeps the file."""
 
 import functools
-import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -13,7 +12,7 @@ import numpy as np
 
 from ribvert.errors import ArchiveError, ConflictError, InputError
 from ribvert.formats.rois import read_rois
-from ribvert.formats.scene import Bodies, sort_scene
+from ribvert.formats.scene import Bodies, served_for, sort_scene
 from ribvert.imaging.reader import read_volume
 from ribvert.imaging.scan import Scan
 from ribvert.studies.folder import Studies
@@ -95,8 +94,7 @@ def read_bodies(markups: Path) -> Bodies:
 
 def scan_id_in(markups: Path) -> str:
     """That of the scan for which the last of them were served, or the empty string."""
-    notes = " ".join(one.description for one in read_rois(markups) if one.label.startswith("task:"))
-    return str(["", *re.findall(r'"scan_id": "(\w+)"', notes)][-1])
+    return ["", *served_for(read_rois(markups))][-1]
 
 
 def _accepted(studies: Studies, submission: Submission, read: Callable[[str], Scan], scratch: Path) -> list[Understood]:

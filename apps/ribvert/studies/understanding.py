@@ -13,8 +13,8 @@ from ribvert.errors import InputError
 from ribvert.formats.dicom.seg_reader import read_seg
 from ribvert.formats.label_map import write_label_map
 from ribvert.formats.markups import write_bodies, write_boxes
-from ribvert.formats.rois import read_rois
-from ribvert.formats.scene import Scene, sort_scene
+from ribvert.formats.rois import Roi, read_rois
+from ribvert.formats.scene import Scene, served_for, sort_scene
 from ribvert.formats.segments import Segments, painted_task, read_label_map, read_segments, rib_map, scene_of
 from ribvert.imaging.dicom.picture import Picture
 from ribvert.imaging.dicom.series import Series
@@ -65,7 +65,11 @@ def understand(studies: Studies, submission: Submission, scan: Scan, scratch: Pa
     if not submission.extension:
         raise InputError(f"A label's file name must end in one of {', '.join(LABEL_EXTENSIONS)}.")
     if submission.extension == ".json":
-        yield from from_scene(_scene(submission), scan, scratch)
+        rois, own = read_rois(file), scan.fingerprint()
+        for part in from_scene(_scene(submission, rois), scan, scratch):
+            if not all(studies.scans.is_same(own, one) for one in served_for(rois, part.tag)):
+                part.faults.append(f"its {part.tag} come from the model's result for another scan")
+            yield part
         return
     if tag not in (*BY_CONTENT, *FILES) and submission.extension != ".dcm":  # kept, and never trained on
         read_label_map(file, scan.grid)
@@ -105,11 +109,10 @@ def _shown(studies: Studies, submission: Submission, task: str) -> list[Path]:
     return [*submission.drawn_from, *studies.served(name, task), *labels, *([known[0]] if known else [])]
 
 
-def _scene(submission: Submission) -> Scene:
+def _scene(submission: Submission, rois: Sequence[Roi]) -> Scene:
     tag = submission.tag
     if tag not in (*BY_CONTENT, "fractures", "vertebrae"):
         raise InputError(f"Markups hold fractures or vertebrae, and cannot have the tag {tag!r}.")
-    rois = read_rois(submission.file)
     # With every ROI deleted, the hidden one too, only what was last run shows that "no fractures" is meant.
     scene = sort_scene(rois, expect_boxes=tag == "fractures" or (not rois and submission.last_run == "fractures"))
     scene = Scene(None if tag == "vertebrae" else scene.boxes, None if tag == "fractures" else scene.bodies)

@@ -6,19 +6,22 @@ import logging
 import shutil
 import tempfile
 from collections.abc import Callable, Coroutine, Iterator
+from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Form, Request, Response, UploadFile
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 from monailabel.config import settings
 from monailabel.endpoints.user.auth import RBAC
 from monailabel.interfaces.utils.app import app_instance
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from ribvert.analysis import TASKS
-from ribvert.errors import ArchiveError, ConflictError, InputError, NotFoundError
+from ribvert.errors import ArchiveError, ConflictError, DamagedError, InputError, NotFoundError
 from ribvert.studies.labels import checked_text
 from ribvert.studies.scans import UPLOADS, extension_of
 from ribvert.studies.worklist import Annotator
@@ -43,6 +46,13 @@ class _Route(APIRoute):
         return explained
 
 
+class _Json(JSONResponse):
+    """In ASCII, as a file's name need not be UTF-8."""
+
+    def render(self, content: Any) -> bytes:
+        return json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
+
+
 def _as_refusal(error: BaseException) -> HTTPException:
     match error:
         case HTTPException(status_code=400, __cause__=OSError() | HTTPException() as cause):  # in reading an upload
@@ -51,11 +61,15 @@ def _as_refusal(error: BaseException) -> HTTPException:
             return _as_refusal(full)
         case HTTPException():
             return HTTPException(error.status_code, error.detail, error.headers)
+        case CancelledError() | ClientDisconnect():
+            return HTTPException(400, "The client has gone.")
         case RequestValidationError():
             fault = error.errors()[0]
             return HTTPException(422, f"The request's {fault['loc'][-1]!r} cannot be used: {fault['msg'][:200]}.")
         case InputError():
             return HTTPException({NotFoundError: 404, ConflictError: 409}.get(type(error), 422), str(error))
+        case DamagedError():
+            return HTTPException(500, str(error))
         case ArchiveError():
             return HTTPException(503, str(error))
         case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EACCES | errno.EROFS):
@@ -68,7 +82,7 @@ def _as_refusal(error: BaseException) -> HTTPException:
 
 def new_router() -> APIRouter:
     as_user = Depends(RBAC(settings.MONAI_LABEL_AUTH_ROLE_USER))
-    return APIRouter(dependencies=[as_user], route_class=_Route, include_in_schema=False)
+    return APIRouter(dependencies=[as_user], route_class=_Route, default_response_class=_Json, include_in_schema=False)
 
 
 def _scratch_folder() -> Iterator[Path]:
@@ -82,14 +96,14 @@ async def _app() -> Any:
 
 
 def _form_params(params: Annotated[str, Form()] = "{}") -> dict[str, Any]:
-    return _parsed(params, "params")
+    return _parsed(params.encode(errors="surrogatepass"), "params")
 
 
 async def _body_params(request: Request) -> dict[str, Any]:
-    return _parsed(await request.body() or "{}", "The body")
+    return _parsed(await request.body() or b"{}", "The body")
 
 
-def _parsed(text: str | bytes, name: str) -> dict[str, Any]:
+def _parsed(text: bytes, name: str) -> dict[str, Any]:
     try:
         given = json.loads(text)
     except (ValueError, RecursionError) as error:

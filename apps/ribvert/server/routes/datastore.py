@@ -6,12 +6,14 @@ from typing import Any, Literal
 from fastapi import Request, UploadFile
 from fastapi.responses import FileResponse
 from monailabel.endpoints import datastore as upstream
+from monailabel.utils.others.generic import get_mime_type
 
 from ribvert.errors import ArchiveError, InputError
 from ribvert.server.routes.common import AS_ANNOTATOR, App, FreshApp, Params, Scratch, annotator, new_router, receive
-from ribvert.studies.scans import UPLOADS, extension_of
+from ribvert.studies.labels import FILES
+from ribvert.studies.scans import UPLOADS, extension_of, sendable
 from ribvert.studies.submissions import scan_id_in, submit
-from ribvert.studies.understanding import LABEL_EXTENSIONS, Submission
+from ribvert.studies.understanding import BY_CONTENT, LABEL_EXTENSIONS, Submission
 
 router = new_router()
 
@@ -28,15 +30,16 @@ def add_image(app: App, request: Request, file: UploadFile, params: Params, scra
     upload, who = receive(file, scratch), annotator(request, params)
     image = image or Path(str(file.filename)).name[: -len(extension_of(upload.name, UPLOADS))]
     stored_as = app.folder.scans.add(image, upload, rename="client_id" in params or params.get("rename") is True)
-    app.worklist.uploaded(who, image, stored_as)
+    app.worklist.uploaded(who, image if "client_id" in params else stored_as, stored_as)
     app.worker.wake()
     app.folder.scans.identity(stored_as)
     return {"image": stored_as}
 
 
 @router.get("/datastore/image")
-def download_image(image: str) -> Any:
-    return upstream.download_image(image)
+def download_image(app: App, image: str) -> FileResponse:
+    file = app.folder.scans.file(image)
+    return FileResponse(file, media_type=get_mime_type(file.name), filename=sendable(file.name))
 
 
 @router.head("/datastore/image")
@@ -65,7 +68,7 @@ def save_label(
         scan=name,
         file=file,
         by=who.name,
-        tag=tag,
+        tag=tag.lower() if tag.lower() in (*FILES, *BY_CONTENT) else tag,
         label_info=params.get("label_info"),
         confirmed=params.get("confirmed") is not False,
         last_run=str(params.get("model") or last_run),  # later plugins say which model is selected

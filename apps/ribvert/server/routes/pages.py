@@ -11,6 +11,7 @@ from ribvert.review.description import described, provenance
 from ribvert.review.edits import edited
 from ribvert.review.page import page
 from ribvert.server.routes.common import AS_ANNOTATOR, App, Body, author, new_router
+from ribvert.server.routes.waiting import IN_LINE
 from ribvert.studies.labels import checked_text
 from ribvert.studies.overview import overview
 
@@ -40,7 +41,7 @@ def reader_page() -> HTMLResponse:
     return HTMLResponse(page("reader"), headers=HEADERS)
 
 
-@router.post("/review/open")
+@router.post("/review/open", dependencies=IN_LINE)
 def open_scan(app: App, image: str, key: str = "") -> JSONResponse:
     """Not a GET, which another site could send, as it may run the models."""
     return JSONResponse(app.desk.open(image, key), headers=HEADERS)
