@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -31,6 +32,7 @@ from ribvert.vertebrae.levels import LEVELS, shifted_level
 SOURCES = ["auto", "model", "correction", "latest"]
 SHIFTS = ["0", "+1", "-1", "+2", "-2"]
 TOP_RIBS, TOP_LEVELS = ["auto", *map(str, range(1, PAIRS + 1))], ["auto", *LEVELS]
+_drawing = threading.Semaphore(2)  # outside the models' thread; each holds a whole volume
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +65,8 @@ class _Task(InferTask):
         if file.name == result.name and shifts == NO_SHIFTS:
             shutil.copyfile(file, result)
         else:
-            self.redraw(file, result, shifts)
+            with _drawing:
+                self.redraw(file, result, shifts)
 
     def __call__(self, request: dict[str, Any]) -> tuple[str, dict[str, Any]]:
         options, name = self.options(request), request.get("stored")
@@ -212,8 +215,9 @@ class MaskTask(InferTask):
     def __call__(self, request: dict[str, Any]) -> tuple[str, dict[str, Any]]:
         file_name = f"{self.task}_mask{_extension(request)}"
         file, params = self._model(request)
-        grid = self._model.scan(request).grid
-        write_label_map(mask_of(markups := Path(file), grid), grid, result := markups.with_name(file_name))
+        with _drawing:
+            grid = self._model.scan(request).grid
+            write_label_map(mask_of(markups := Path(file), grid), grid, result := markups.with_name(file_name))
         return str(result), {**params, "label_names": self.labels}
 
 

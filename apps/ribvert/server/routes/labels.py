@@ -8,7 +8,6 @@ from fastapi.responses import FileResponse
 
 from ribvert.formats.itk_snap import export_landmarks
 from ribvert.server.routes.common import AS_ANNOTATOR, App, Body, FreshApp, Scratch, author, known_task, new_router
-from ribvert.server.routes.waiting import IN_LINE
 from ribvert.studies.labels import checked_text
 from ribvert.studies.submissions import read_bodies, restore_version
 
@@ -38,7 +37,7 @@ def review(app: App, request: Request, body: Body, image: str, tag: str, version
     return app.folder.labels(image).review(known_task(tag, "tag"), **texts, version=version).summary()
 
 
-@router.get("/labels/itk-snap", dependencies=IN_LINE)
+@router.get("/labels/itk-snap")
 def export(app: App, scratch: Scratch, image: str) -> FileResponse:
     markups = app.models["vertebrae"].current(image, scratch)
     export_landmarks(app.folder.scans.read(image), read_bodies(markups), scratch / "export")
