@@ -145,7 +145,7 @@ def _cage(scan: Scan, weights: Path, shifts: Shifts, progress: Progress) -> RibC
 
 
 def _with_ribs(findings: Findings, scan: Scan, cage: RibCage) -> Findings:
-    if (spacing_mm := scan.grid.spacing_mm.max()) > COARSE_MM:
+    if (spacing_mm := scan.coarsest_mm) > COARSE_MM:
         findings = findings.warned(
             f"Slices {spacing_mm:.3g} mm apart are coarse for ribs, so some may be missed or merged."
         )
@@ -159,7 +159,7 @@ def _with_fractures(
     model = fractures.stored_model(weights)
     threshold = threshold or model.plan.threshold
     found = fractures.with_near_misses(scan, findings.cage, progress, model, threshold)
-    if findings.ribs and round(spacing_mm := scan.grid.spacing_mm.max(), 2) > THICKEST_SLICE_MM:
+    if findings.ribs and round(spacing_mm := scan.coarsest_mm, 2) > THICKEST_SLICE_MM:
         findings = findings.warned(
             f"Fractures need thinner slices: these are {spacing_mm:.3g} mm apart, and above "
             f"{THICKEST_SLICE_MM} mm cracks and buckles are often missed."

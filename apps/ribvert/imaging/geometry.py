@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ribvert.errors import InputError
+
 Points = NDArray[np.float64]
 Shape = tuple[int, int, int]
 Box = tuple[slice, slice, slice]
@@ -14,6 +16,10 @@ Box = tuple[slice, slice, slice]
 # Positive x is the patient's left, positive y the back and positive z the head.
 X, Y, Z = 0, 1, 2
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])  # and back
+
+
+def reversed_header(what: str) -> InputError:
+    return InputError(f"The header has the patient's {what} the wrong way round, so left and right cannot be known.")
 
 
 def as_shape(sizes: ArrayLike) -> Shape:

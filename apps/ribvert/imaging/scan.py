@@ -32,11 +32,16 @@ class Scan:
     modality: str | None = None  # DICOM's code, where the source states one
     units: Literal["mm", "px"] = "mm"  # with "px", the grid places the pixels for a viewer but measures nothing
     view: str | None = None  # a radiograph's ViewPosition, where that is a standard code
+    slice_gap_mm: float = 0  # if slices were interpolated, how far apart they lay in the scan's coarsest part
     warnings: tuple[str, ...] = ()
 
     @property
     def is_picture(self) -> bool:
         return self.grid.shape[2] == 1
+
+    @property
+    def coarsest_mm(self) -> float:
+        return max(float(self.grid.spacing_mm.max()), self.slice_gap_mm)
 
     def warned(self, warning: str) -> Scan:
         return replace(self, warnings=(*self.warnings, warning))

@@ -9,8 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import entr
 
-from ribvert.errors import InputError
-from ribvert.imaging.geometry import Grid, Y, Z
+from ribvert.imaging.geometry import Grid, Y, Z, reversed_header
 from ribvert.imaging.polyline import evenly, length_mm
 from ribvert.imaging.scan import Scan
 from ribvert.learning.store import SHIPPED
@@ -52,7 +51,7 @@ def find_ribs(scan: Scan, progress: Callable[[float], None] | None = None, model
     found, cage = _trace_and_count(scan, survey, model, lambda done: report(0.15 + 0.6 * done))
     # Twelve pairs in the right order are proof enough of the header.
     if cage.numbering != "both" and (what := _reversal(scan, survey, cage, model)):
-        raise InputError(f"The header has the patient's {what} the wrong way round, so left and right cannot be known.")
+        raise reversed_header(what)
     report(0.85)
     label_map = np.zeros(scan.grid.shape, np.uint8, order="F")  # takes memory only where it is painted
     if found and cage.ribs:
