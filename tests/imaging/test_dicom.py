@@ -164,11 +164,12 @@ def test_rounded_positions_are_not_taken_for_uneven_ones(tmp_path, small_ct, dic
     assert scan.warnings == ()
 
 
-@pytest.mark.parametrize("missing", [[12], [16, 18, 20, 22, 24, 26, 28], [1, 2, 4, 5]])
-def test_uneven_slices_stay_at_their_own_positions(tmp_path, small_ct, dicom_slices, write_dicom, missing):
+@pytest.mark.parametrize(("missing", "gap_mm"), [([12], 2), ([16, 18, 20, 22, 24, 26, 28], 4), ([1, 2, 4, 5], 6)])
+def test_uneven_slices_stay_at_their_own_positions(tmp_path, small_ct, dicom_slices, write_dicom, missing, gap_mm):
     ramp = replace(small_ct, voxels=small_ct.voxels[:, :, :1] + 10 * np.arange(30, dtype=np.int16))
     scan = read_scan(write_dicom([one for k, one in enumerate(dicom_slices(ramp)) if k not in missing], tmp_path))
     assert "interpolated to 30" in scan.warnings[0]
+    assert scan.slice_gap_mm == pytest.approx(gap_mm)
     assert_same(replace(scan, warnings=()), ramp)
 
 

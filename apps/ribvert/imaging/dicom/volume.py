@@ -22,6 +22,7 @@ MAX_GAP_MM = 15.0
 MAX_GAP_STEPS = 2.5  # so that one thick slice may be missing
 MAX_OFF_LINE_MM = 1.0
 EVEN_STEPS = 0.2  # positions are often rounded to a tenth of a millimetre
+FAIR_PART = 0.1
 MAX_OVERLAP = 0.1  # the share of positions at which two runs of the table may both have a slice
 
 
@@ -50,7 +51,8 @@ def read_series(series: Series) -> Scan:
     if even:
         return scan
     gaps = np.diff(heights)
-    return replace(scan, voxels=_interpolated(voxels, places, grid.shape[2])).warned(
+    coarsest = -float(np.quantile(-gaps, FAIR_PART, method="inverted_cdf", weights=gaps))
+    return replace(scan, voxels=_interpolated(voxels, places, grid.shape[2]), slice_gap_mm=coarsest).warned(
         f"The slices are {gaps.min():.3g} to {gaps.max():.3g} mm apart, "
         f"so they were interpolated to {grid.shape[2]} evenly spaced ones."
     )
@@ -83,7 +85,7 @@ def _grid(slices: list[Slice], heights: NDArray[np.float64]) -> Grid:
         raise InputError(
             f"The slices of the DICOM series are shifted sideways against each other by {off_line:.0f} mm."
         )
-    fine = np.quantile(gaps, 0.1, method="higher")
+    fine = np.quantile(gaps, FAIR_PART, method="higher")
     steps = round(span / gaps[np.abs(gaps / fine - 1) <= 2 * EVEN_STEPS].mean())
     axes = np.column_stack([slices[0].axes[:, :2], travel / steps])
     return Grid.from_axes(volume_shape((*slices[0].size, steps + 1)), axes, positions[0])
