@@ -61,6 +61,27 @@ def dose_report(one):
     return report
 
 
+def placed_report(one, **values):
+    """As a scanner files it, with the geometry of a slice."""
+    kind = {"SOPClassUID": uid.SecondaryCaptureImageStorage, "ImageType": ["DERIVED", "SECONDARY"]}
+    return changed(one, **kind | values, PixelData=bytes(len(one.PixelData)))
+
+
+def each(slices, **values):
+    """A function among the values is given the slice's index."""
+    return [
+        changed(one, **{name: value(k) if callable(value) else value for name, value in values.items()})
+        for k, one in enumerate(slices)
+    ]
+
+
+def raised(slices, mm):
+    return [
+        changed(one, ImagePositionPatient=np.add(one.ImagePositionPatient, (0, 0, mm)).round(4).tolist())
+        for one in slices
+    ]
+
+
 def enhanced(slices):
     def group(sequence, source, *keywords):
         item = Dataset()
@@ -89,6 +110,17 @@ def enhanced(slices):
     return whole
 
 
+def padded(one, stored, value, limit=None):
+    pixels = one.pixel_array.copy()
+    if stored is not None:
+        pixels[:3, :3] = stored
+    result = changed(one, PixelData=pixels.tobytes())
+    result.add_new("PixelPaddingValue", "US", value)
+    if limit is not None:
+        result.add_new("PixelPaddingRangeLimit", "US", limit)
+    return result
+
+
 def own_intercepts(slices):
     return [
         changed(one, PixelData=(hounsfield(one) + 1024 + k).tobytes(), RescaleIntercept=-1024 - k)
@@ -97,6 +129,8 @@ def own_intercepts(slices):
 
 
 CORONAL = [1, 0, 0, 0, 0, -1]
+DERIVED = ["DERIVED", "SECONDARY"]
+OWN_UID = "1.2.{}".format
 SAME = {
     "shuffled, with no suffix": lambda slices: slices,
     "misleading instance numbers": lambda slices: [changed(one, InstanceNumber=k % 7) for k, one in enumerate(slices)],
@@ -112,6 +146,18 @@ SAME = {
     "twice": lambda slices: slices + [changed(one, SOPInstanceUID=uid.generate_uid()) for one in slices],
     "a scout in the series": lambda slices: [changed(slices[0], ImageOrientationPatient=CORONAL), *slices],
     "a dose report in the series": lambda slices: [dose_report(slices[0]), *slices],
+    "a report in a slice's place": lambda slices: [placed_report(slices[0]), *slices, placed_report(slices[9])],
+    "a report at the origin": lambda slices: [*slices, placed_report(slices[0], ImagePositionPatient=[0, 0, 0])],
+    "a report stored as CT": lambda slices: [*slices, placed_report(slices[0], SOPClassUID=uid.CTImageStorage)],
+    "a report of another size": lambda slices: [*slices, placed_report(slices[0], PixelSpacing=[1, 1])],
+    "a report in a reformat": lambda slices: [placed_report(slices[0]), *each(slices, ImageType=DERIVED)],
+    "all captured": lambda slices: each(slices, SOPClassUID=uid.SecondaryCaptureImageStorage, ImageType=DERIVED),
+    "some slices derived": lambda slices: each(slices[:3], ImageType=DERIVED) + slices[3:],
+    "twice, rounded differently": lambda slices: slices + raised(slices, 0.03),
+    "cosines that jitter": lambda slices: (
+        each(slices[:12], ImageOrientationPatient=[1, 0, 0, 0, 1, 0.003]) + slices[12:]
+    ),
+    "a padding value that only tissue has": lambda slices: [padded(one, None, 1064) for one in slices],
     "a series of scouts": lambda slices: (
         slices + [changed(one, SeriesInstanceUID="1.2", ImageType=["ORIGINAL", "", "LOCALIZER"]) for one in slices]
     ),
@@ -125,6 +171,9 @@ REFUSED = {
     "cut short": lambda slices: [*slices[:-1], changed(slices[-1], PixelData=slices[-1].PixelData[:100])],
     "past the limit": lambda slices: [changed(one, Rows=60000, Columns=60000) for one in slices],
     "2 series": lambda slices: slices + [changed(one, SeriesInstanceUID="1.2") for one in slices],
+    "differ in study": lambda slices: each(slices, SeriesInstanceUID=OWN_UID, StudyInstanceUID=OWN_UID),
+    "frame of reference": lambda slices: each(slices, SeriesNumber=int, FrameOfReferenceUID=OWN_UID),
+    "unevenly spaced": lambda slices: each(slices + raised(slices, 0.6), SeriesInstanceUID=OWN_UID),
     "fewer frames": lambda slices: [changed(enhanced(slices), NumberOfFrames=1, PixelData=slices[0].PixelData)],
 }
 
@@ -173,6 +222,76 @@ def test_uneven_slices_stay_at_their_own_positions(tmp_path, small_ct, dicom_sli
     assert_same(replace(scan, warnings=()), ramp)
 
 
+@pytest.mark.parametrize("gaps", [[0.1] * 29, [0.1] * 20 + [1] * 9])
+def test_thin_slices_are_not_taken_for_copies(tmp_path, slices, write_dicom, gaps):
+    heights = np.cumsum([0, *gaps]).round(3).tolist()
+    scan = read_scan(write_dicom(each(slices, ImagePositionPatient=lambda k: [0, 0, heights[k]]), tmp_path))
+    assert scan.grid.spacing_mm[2] == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize("kept", [0, 100, 140, 400, 600])
+def test_an_end_slice_that_is_cut_short_is_left_out_with_a_warning(tmp_path, slices, write_dicom, kept):
+    slices[-1].save_as(last := write_dicom(slices[:-1], tmp_path) / "IM29", enforce_file_format=True)
+    last.write_bytes(last.read_bytes()[:kept])
+    scan = read_scan(tmp_path)
+    assert (scan.grid.shape[2], scan.warnings) == (29, ("1 of the files could not be read and were left out.",))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [{"SeriesInstanceUID": OWN_UID}, {"SeriesNumber": int}, {"SeriesInstanceUID": OWN_UID, "SeriesNumber": int}],
+)
+def test_slices_that_are_each_a_series_are_joined(tmp_path, small_ct, slices, write_dicom, values):
+    scan = read_scan(write_dicom(each(slices, **values), tmp_path))
+    assert ["were joined" in one for one in scan.warnings] == [True]
+    assert_same(replace(scan, warnings=()), small_ct)
+
+
+@pytest.mark.parametrize("keyword", ["PatientID", "StudyInstanceUID", "FrameOfReferenceUID", "SeriesNumber"])
+def test_slices_of_two_scans_are_not_joined(tmp_path, slices, write_dicom, keyword):
+    write_dicom(each(slices[:8], SeriesInstanceUID=OWN_UID, **{keyword: lambda k: str(k // 4 + 1)}), tmp_path)
+    assert [len(one.slices) for _, one in list_scans(tmp_path)] == [4, 4]
+
+
+def test_slices_that_cannot_be_joined_are_named_beside_a_series(tmp_path, slices, write_dicom):
+    scan = read_scan(write_dicom(slices[:3] + each(slices[:6] + slices[7:13], SeriesInstanceUID=OWN_UID), tmp_path))
+    assert ["cannot be read as one scan" in one for one in scan.warnings] == [True]
+
+
+@pytest.mark.parametrize(
+    ("values", "cause", "count", "parts"),
+    [
+        ({"PixelSpacing": [9, 11]}, "field of view", 12, 2),
+        ({"PixelSpacing": [9, 11]}, "field of view", 2, 1),
+        ({"ImageOrientationPatient": [1, 0, 0, 0, 0.995, 0.1]}, "orientation", 12, 2),
+    ],
+)
+def test_each_part_of_a_split_series_says_why(tmp_path, slices, write_dicom, values, cause, count, parts):
+    found = list_scans(write_dicom(each(slices[:count], **values) + slices[count:], tmp_path))
+    assert [f"split where its {cause} changes" in read_scan(one).warnings[0] for _, one in found] == [True] * parts
+
+
+@pytest.mark.parametrize(
+    ("padding", "intercept", "expected"),
+    [
+        ((4095, 4095), -1024, -1024),
+        ((4050, 4095, 4000), -1024, -1024),
+        ((4095, 4095), 0, -2048),
+        ((24, 24), -1024, -1000),
+        ((0, 0), 0, 0),
+        ((63536, 63536), -1024, 62512),
+    ],
+)
+def test_padding_becomes_air_unless_it_reads_as_air(
+    tmp_path, small_ct, slices, write_dicom, padding, intercept, expected
+):
+    write_dicom([padded(one, *padding) for one in each(slices[:3], RescaleIntercept=intercept)], tmp_path)
+    voxels = small_ct.voxels[:, :, :3].astype(int) + 1024 + intercept
+    voxels[:3, :3] = expected
+    np.testing.assert_array_equal(read_scan(tmp_path).voxels, voxels)
+    np.testing.assert_array_equal(read_scan(tmp_path / "IM0").voxels[:3, :3], expected)
+
+
 def test_subfolders_clutter_and_zips(tmp_path, small_ct, slices, write_dicom):
     folder = tmp_path / "export.v2"
     write_dicom(slices[::2], folder / "a" / "b")
@@ -180,6 +299,9 @@ def test_subfolders_clutter_and_zips(tmp_path, small_ct, slices, write_dicom):
     shutil.copy(PYDICOM_FILES / "dicomdirtests" / "DICOMDIR", folder)
     shutil.copy(PYDICOM_FILES / "test-SR.dcm", folder)
     (folder / ".DS_Store").write_bytes(b"\0\0\0\1Bud1")
+    (folder / "c" / "._IM0").write_bytes(b"\0\5\x16\7")
+    (folder / "c" / "LOCKFILE").touch()
+    (folder / "c" / "IM0.txt").write_text("A report.")
     archive = Path(shutil.make_archive(folder, "zip", folder))
     for path in (folder, archive):
         assert [name for name, _ in list_scans(path)] == ["export.v2"]

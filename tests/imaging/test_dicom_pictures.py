@@ -86,6 +86,15 @@ def test_a_radiograph_is_read_as_the_clean_picture(tmp_path, write_dicom, capfd,
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize(("bits", "overlay"), [(16, 0), (13, 0), (12, 1 << 12), (12, 1 << 15)])
+def test_monochrome1_with_more_bits_than_it_states(tmp_path, write_dicom, bits, overlay):
+    clean = np.tile(np.linspace(0, 2**bits - 1, 40).astype(np.uint16), (48, 1))
+    stored = 2**bits - 1 - clean
+    stored[5:9, 5:20] |= overlay
+    scan = read_scan(write_dicom([radiograph(stored, PhotometricInterpretation="MONOCHROME1")], tmp_path))
+    np.testing.assert_array_equal(scan.voxels[:, :, 0].T, clean)
+
+
 @pytest.mark.parametrize("photometric", ["RGB", "YBR_FULL", "YBR_FULL_422"])
 def test_a_film_captured_in_colour(tmp_path, write_dicom, photometric):
     clean = np.kron(FILM[:6, :5] // 16, np.ones((8, 8))).astype(np.uint8)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.errors import BytesLengthException, InvalidDicomError
 from pydicom.pixels.utils import pixel_array
-from pydicom.uid import ImplicitVRLittleEndian, MultiFrameGrayscaleWordSecondaryCaptureImageStorage
+from pydicom.uid import UID, ImplicitVRLittleEndian, MultiFrameGrayscaleWordSecondaryCaptureImageStorage
 
 from ribvert.errors import InputError
 from ribvert.imaging.colour import grey
@@ -64,18 +64,28 @@ def read_header(file: File) -> Dataset | None:
         start = stream.read(PREAMBLE_BYTES + 4)
     if start[PREAMBLE_BYTES:] != b"DICM" and not start.startswith(FIRST_GROUPS):
         return None
-    has_rows = has_frames = False
+    has_rows = has_frames = has_bulk = False
 
     def at_bulk(tag: int, *_: object) -> bool:
-        nonlocal has_rows, has_frames
+        nonlocal has_rows, has_frames, has_bulk
         tag = int(tag)  # pydicom's own compare slowly
         has_rows, has_frames = has_rows or tag == ROWS, tag in FRAME_GROUPS
-        return has_frames or tag in PIXELS or (tag >= CONTENT and not has_rows)
+        has_bulk = has_frames or tag in PIXELS or (tag >= CONTENT and not has_rows)
+        return has_bulk
 
     header = parsed(file, at_bulk)
+    if not has_bulk and (_is_image(header) or (not header and start[PREAMBLE_BYTES:] == b"DICM")):
+        raise EOFError  # pydicom gives what there is of a header that is cut short
     if not has_frames or frames_excess(header):
         return header
     return parsed(file, lambda tag, *_: int(tag) in PIXELS, frames_size(header))
+
+
+def _is_image(header: Dataset) -> bool:
+    return (
+        "Image Storage"
+        in UID(str(header.file_meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID") or "")).name
+    )
 
 
 def read_pixels(file: File) -> NDArray[Any]:

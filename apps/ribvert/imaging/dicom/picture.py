@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydicom.dataset import Dataset
 from pydicom.pixels.processing import apply_color_lut
-from pydicom.uid import SecondaryCaptureImageStorage
 
 from ribvert.errors import InputError
 from ribvert.imaging.colour import grey
 from ribvert.imaging.dicom.containers import File
 from ribvert.imaging.dicom.files import DAMAGE, read_header, read_pixels
-from ribvert.imaging.dicom.slices import ANATOMICAL, Slice, numbers, placed_slices
+from ribvert.imaging.dicom.padding import without_padding
+from ribvert.imaging.dicom.slices import ANATOMICAL, Origin, Slice, numbers, origin_of, placed_slices
 from ribvert.imaging.geometry import Grid, slice_axes
 from ribvert.imaging.picture import head_up
 from ribvert.imaging.rescale import rescaled
@@ -59,8 +59,7 @@ def picture_kind(file: File, header: Dataset) -> Kind | None:
         return Kind.RADIOGRAPH
     if modality in ANATOMICAL:
         return Kind.SLICE if len(placed_slices(file, header)) == 1 else None
-    captured = str(header.get("SOPClassUID")).startswith(SecondaryCaptureImageStorage)
-    return Kind.CAPTURE if captured and modality in UNSTATED else None
+    return Kind.CAPTURE if modality in UNSTATED and origin_of(header) == Origin.CAPTURED else None
 
 
 def read_picture(picture: Picture) -> Scan:
@@ -80,7 +79,7 @@ def _read(picture: Picture, header: Dataset) -> Scan:
     spacing, warnings = (place.axes, []) if picture.kind == Kind.SLICE else _spacing(header)
     view = str(header.get("ViewPosition") or "").strip().upper()
     return Scan(
-        voxels=rescaled(_brightness(picture.file, header).T, place.slope, place.intercept),
+        voxels=without_padding(rescaled(_brightness(picture.file, header).T, place.slope, place.intercept), [place]),
         grid=Grid.from_axes(shape, place.axes, place.position),
         modality=header.get("Modality") or None,
         units="px" if spacing is None else "mm",
@@ -135,4 +134,14 @@ def _brightness(file: File, header: Dataset) -> NDArray[Any]:
     # MONOCHROME1 comes with INVERSE as a rule: the two state one inversion.
     if photometric != "MONOCHROME1" and header.get("PresentationLUTShape") != "INVERSE":
         return pixels
-    return np.asarray(~pixels if pixels.dtype.kind == "i" else ~pixels & (2**header.BitsStored - 1))
+    return np.asarray(~pixels if pixels.dtype.kind == "i" else ~pixels & (2 ** _bits(pixels, header.BitsStored) - 1))
+
+
+def _bits(pixels: NDArray[Any], stated: int) -> int:
+    """Bits above the stated ones are an overlay, unless the lower ones wrap round where they change."""
+    if (used := int(pixels.max()).bit_length()) <= stated:
+        return stated
+    lower, upper = pixels & (2**stated - 1), pixels >> stated
+    changes = upper[..., 1:] != upper[..., :-1]
+    jumps = np.abs(lower[..., 1:][changes].astype(np.float32) - lower[..., :-1][changes])
+    return used if not lower.any() or (jumps.size and jumps.mean() > 2**stated / 4) else stated

@@ -1,17 +1,31 @@
 """What a DICOM header says about each of its frames."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydicom.dataset import Dataset
+from pydicom.uid import SecondaryCaptureImageStorage
 
 from ribvert.imaging.dicom.containers import File
+from ribvert.imaging.dicom.files import DAMAGE
 from ribvert.imaging.geometry import Points, slice_axes
 
 NOT_SCANS = ("SEG", "RTDOSE")
 ANATOMICAL = ("CT", "MR")
+
+type Key = tuple[str, int, str]  # a series' UID, number and modality
+
+
+class Origin(IntEnum):
+    """How an image came about, from the most to the least likely to be a slice."""
+
+    ACQUIRED = 0
+    DERIVED = 1
+    CAPTURED = 2
 
 
 @dataclass(frozen=True, order=True)
@@ -32,6 +46,8 @@ class Slice:
     slope: float
     intercept: float
     contrast: Contrast = field(default_factory=Contrast)
+    origin: Origin = Origin.ACQUIRED
+    padding: tuple[int, int] | None = None  # the range of stored values outside a CT's field of view
 
 
 def may_be_scan(header: Dataset) -> bool:
@@ -61,9 +77,29 @@ def placed_slices(file: File, header: Dataset) -> list[Slice]:
                     slope=float(_value(sources, "PixelValueTransformationSequence", "RescaleSlope") or 1),
                     intercept=float(_value(sources, "PixelValueTransformationSequence", "RescaleIntercept") or 0),
                     contrast=_contrast(sources) if header.get("Modality") == "MR" else Contrast(),
+                    origin=origin_of(header),
+                    padding=_padding(header) if header.get("Modality") == "CT" else None,
                 )
             )
     return slices
+
+
+def origin_of(header: Dataset) -> Origin:
+    if str(header.get("SOPClassUID")).startswith(SecondaryCaptureImageStorage):
+        return Origin.CAPTURED
+    codes = header.get("ImageType") or ()
+    return Origin.DERIVED if "DERIVED" in codes or "SECONDARY" in codes else Origin.ACQUIRED
+
+
+def _padding(header: Dataset) -> tuple[int, int] | None:
+    """Writers mix up signed and unsigned here, so the 16 bits are read as the pixels are."""
+    with suppress(*DAMAGE):
+        if (value := header.get("PixelPaddingValue")) is not None:
+            limit = header.get("PixelPaddingRangeLimit")
+            ends = np.array([value, value if limit is None else limit], int)
+            ends = ends.astype(np.int16 if header.PixelRepresentation else np.uint16)
+            return int(ends[0]), int(ends[1])
+    return None
 
 
 def _contrast(sources: tuple[Dataset, ...]) -> Contrast:

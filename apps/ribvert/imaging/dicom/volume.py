@@ -11,18 +11,18 @@ from numpy.typing import NDArray
 from ribvert.errors import InputError
 from ribvert.imaging.dicom.containers import File
 from ribvert.imaging.dicom.files import read_pixels
-from ribvert.imaging.dicom.series import MIN_SLICES, Series
+from ribvert.imaging.dicom.order import EVEN_STEPS as EVEN_STEPS
+from ribvert.imaging.dicom.order import FAIR_PART, MIN_SLICES, in_order
+from ribvert.imaging.dicom.padding import without_padding
+from ribvert.imaging.dicom.series import Series
 from ribvert.imaging.dicom.slices import Slice
 from ribvert.imaging.geometry import Grid
 from ribvert.imaging.rescale import rescaled
 from ribvert.imaging.scan import Scan, volume_shape
 
-SAME_PLACE_MM = 0.02
 MAX_GAP_MM = 15.0
 MAX_GAP_STEPS = 2.5  # so that one thick slice may be missing
 MAX_OFF_LINE_MM = 1.0
-EVEN_STEPS = 0.2  # positions are often rounded to a tenth of a millimetre
-FAIR_PART = 0.1
 MAX_OVERLAP = 0.1  # the share of positions at which two runs of the table may both have a slice
 
 
@@ -30,7 +30,7 @@ def read_series(series: Series) -> Scan:
     """Slices run along their own normal, as ITK stacks them. A tilted gantry gives a sheared grid."""
     if series.excess:
         raise InputError(series.excess)
-    ordered, heights, is_first = _in_order(series)
+    ordered, heights, is_first = in_order(series.slices)
     kept, heights = list(itertools.compress(ordered, is_first)), heights[is_first]
     if len(kept) < MIN_SLICES:
         raise InputError("The slices of the DICOM series all lie in one plane.")
@@ -45,6 +45,7 @@ def read_series(series: Series) -> Scan:
         )
 
     voxels = rescaled(stored, [one.slope for one in kept], [one.intercept for one in kept])
+    voxels = without_padding(voxels, kept)
     scan = Scan(voxels=voxels, grid=grid, modality=series.modality, warnings=series.warnings)
     if clashes:
         scan = scan.warned(f"{clashes} slice positions have two different images, and one of each was used.")
@@ -60,16 +61,8 @@ def read_series(series: Series) -> Scan:
 
 def distinct_slices(series: Series) -> list[Slice]:
     """Those that the scan is stacked from, in its order."""
-    ordered, _, is_first = _in_order(series)
+    ordered, _, is_first = in_order(series.slices)
     return list(itertools.compress(ordered, is_first))
-
-
-def _in_order(series: Series) -> tuple[list[Slice], NDArray[np.float64], NDArray[np.bool_]]:
-    """With their heights along the normal, and whether each is the first at its height."""
-    normal = series.slices[0].axes[:, 2]
-    ordered = sorted(series.slices, key=lambda one: float(one.position @ normal))
-    heights = np.array([one.position for one in ordered]) @ normal
-    return ordered, heights, np.diff(heights, prepend=-np.inf) > SAME_PLACE_MM
 
 
 def _grid(slices: list[Slice], heights: NDArray[np.float64]) -> Grid:
