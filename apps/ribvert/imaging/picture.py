@@ -30,6 +30,12 @@ def slice_as_picture(scan: Scan) -> Scan:
     return head_up(picture).warned(UNPLACED)
 
 
+def is_placed(picture: Scan) -> bool:
+    """Whether its header gives it a plane in the patient. Converters lay a picture that has none at about z = 0."""
+    flat = np.abs(picture.grid.corners()[:, Z]).max() < 2 * picture.grid.spacing_mm[2]
+    return picture.units == "mm" and UNPLACED not in picture.warnings and not flat
+
+
 def head_up(picture: Scan) -> Scan:
     """A sagittal or coronal picture with the head on top. An axial one, or one with no orientation, stays as it is."""
     *in_plane, across = np.abs(picture.grid.axes[Z]) / picture.grid.spacing_mm.clip(np.finfo(float).tiny)

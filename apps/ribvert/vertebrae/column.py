@@ -59,6 +59,9 @@ class Column:
     landmarks: Points  # rough, in the pictures' pixels
     ends_in_sacrum: bool
     evidence: float  # log odds, to compare with other readings of the same picture
+    facing_odds: float  # in logs and for each body, that its front is not its back
+    upright_odds: float  # in logs, that the head is on top
+    turned_odds: float  # in logs, that the patient is not upright and facing left
 
 
 def _likeliest(sighting: Sighting) -> Points:
@@ -156,7 +159,7 @@ def column_of(tracks: Sequence[Track], faces_left_odds: float = 0, step_px: floa
         )
         picks[up, left] = [track.best.namings[own[0].argmax()] for own, track in zip(fits, run, strict=True)]
     up, left = max(totals, key=lambda key: totals[key])
-    if totals[up, left] - totals[up, -left] < LEAST_FACING_ODDS:
+    if (facing := totals[up, left] - totals[up, -left]) < LEAST_FACING_ODDS:
         return None
     run, landmarks = run[::up], np.array(picks[up, left][::up])
     sacrum = _sacrum(run, landmarks)
@@ -166,6 +169,9 @@ def column_of(tracks: Sequence[Track], faces_left_odds: float = 0, step_px: floa
         landmarks=landmarks[kept],
         ends_in_sacrum=sacrum is not None,
         evidence=_log_odds(run).sum() + totals[up, left],
+        facing_odds=facing / len(run),
+        upright_odds=max(totals[1, 1], totals[1, -1]) - max(totals[-1, 1], totals[-1, -1]),
+        turned_odds=totals[up, left] - totals[1, 1],
     )
 
 

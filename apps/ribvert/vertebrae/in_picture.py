@@ -18,6 +18,7 @@ from ribvert.vertebrae.sections import Block, padded_shape
 
 UPRIGHT, SIDEWAYS = [0, 1], [1, 0]  # the picture's axes that run across and along the spine
 CONVINCING, LEAST_EVIDENCE = 14.0, 6.0  # about three sure bodies, and two
+LATERAL_ODDS = 2.5  # in logs, for each body: a coronal slice can show a faint column, but with no clear front
 SMALLEST_BODY_PX = 10
 # A picture's size, as the root of its area in body depths, and how it lies: a lumbar one's, and then others.
 GUESSES = ((8, UPRIGHT), (16, UPRIGHT), (8, SIDEWAYS), (4, UPRIGHT), (16, SIDEWAYS), (26, UPRIGHT))
@@ -65,6 +66,8 @@ def _find(scan: Scan, limits: tuple[float, float], model: VertebraModel) -> Meas
     if not WELL_SIZED[0] < np.percentile(depth(column.landmarks), LARGE_BODY) / body_px < WELL_SIZED[1]:
         column, rough, _ = look(float(np.percentile(depth(rough), LARGE_BODY)), turn) or found
     if column.evidence < LEAST_EVIDENCE or np.median(depth(rough)) < SMALLEST_BODY_PX * grid.spacing_mm[:2].min():
+        return None
+    if column.evidence < CONVINCING and column.facing_odds < LATERAL_ODDS:
         return None
     block = Block.around(scan, limits, grid.corners(), float(np.median(depth(rough))) / (closeup.ZOOM * body_px))
     return measure(column, rough, [block] * len(rough), model)

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
+from torch import Tensor
 
-from ribvert.imaging.geometry import Grid, Points, as_box
+from ribvert.imaging.geometry import Grid, Points, as_box, reversed_header
 from ribvert.imaging.scan import Scan
 from ribvert.vertebrae import closeup
-from ribvert.vertebrae.column import chain, column_of, tracks_of
+from ribvert.vertebrae.column import Column, chain, column_of, tracks_of
 from ribvert.vertebrae.cortex import on_cortex
 from ribvert.vertebrae.landmarks import axes, centre, depth
 from ribvert.vertebrae.measuring import Measured, measure
@@ -20,6 +21,7 @@ from ribvert.vertebrae.slices import choose_slice, read_stack, sagittal_stack, s
 
 LUMBAR_DEPTH_MM = 33.0
 HEADER_ODDS = 6.0  # in logs, that the header has the patient the right way round
+CLEARLY_TURNED = 6.0  # in logs, and beyond the header's own odds
 IN_SLICE_MM, IN_SLICE_DEGREES = 2.0, 5.0  # a body this near the chosen slice is measured in it
 THINNEST_SLAB_MM = 16.0  # in less, a body has no two halves to compare
 TAKES = 3
@@ -27,9 +29,14 @@ SURROUNDINGS = np.array(list(itertools.product((-1.4, 1.4), (-1.9, 1.9), (-1.9, 
 
 
 def find_in_volume(scan: Scan, limits: tuple[float, float], is_ct: bool, model: VertebraModel) -> Measured | None:
+    """Raises `InputError` if a CT or a DICOM series lies the other way round from what its header says.
+
+    Any other volume may be a stack of pictures whose header means nothing, so there the anatomy decides.
+    """
     pixel_mm = LUMBAR_DEPTH_MM / model.plan.body_px
     stack = sagittal_stack(scan, pixel_mm, is_ct)
-    sightings = sweep(read_stack(scan, limits, stack), model.look)
+    pictures = read_stack(scan, limits, stack)
+    sightings = sweep(pictures, model.look)
     in_columns = [sure([track.best for track in chain(tracks_of([own], 1))]) for own in sightings]
     middle = stack.to_index(scan.grid.corners().mean(axis=0))[0]
     chosen = choose_slice([[one.box for one in own] for own in in_columns], middle)
@@ -39,6 +46,8 @@ def find_in_volume(scan: Scan, limits: tuple[float, float], is_ct: bool, model: 
     )
     if column is None:
         return None
+    if (is_ct or scan.modality) and (what := _reversal(column, pictures[chosen], model)):
+        raise reversed_header(what)
 
     rough = _placed(column.landmarks, [track.middle for track in column.tracks], stack)
     blocks = [
@@ -57,6 +66,19 @@ def find_in_volume(scan: Scan, limits: tuple[float, float], is_ct: bool, model: 
     found = measure(column, planes, blocks, model, TAKES)
     landmarks = np.array([on_cortex(body, scan) for body in found.landmarks]) if is_ct else found.landmarks
     return replace(found, landmarks=landmarks, chosen_slice=chosen_slice)
+
+
+def _reversal(column: Column, picture: Tensor, model: VertebraModel) -> str | None:
+    """What the header clearly has the wrong way round, if anything.
+
+    The network is unsure of the top of a body that is upside down, so it also sees one slice turned over.
+    """
+    turned = column_of(tracks_of(model.look(picture.flip(0)[None]), 1), HEADER_ODDS)
+    if turned and turned.upright_odds - column.upright_odds > HEADER_ODDS + CLEARLY_TURNED:
+        return "head and feet"
+    if column.turned_odds > CLEARLY_TURNED:
+        return "front and back" if column.upright_odds > 0 else "head and feet"
+    return None
 
 
 def _placed(pixels: Points, slices: ArrayLike, stack: Grid) -> Points:

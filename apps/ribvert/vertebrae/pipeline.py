@@ -21,7 +21,7 @@ from ribvert.vertebrae.levels import name_levels, places, shifted_level
 from ribvert.vertebrae.measuring import Measured
 from ribvert.vertebrae.model import VertebraModel
 from ribvert.vertebrae.morphometry import lordosis_degrees
-from ribvert.vertebrae.scaling import display_limits
+from ribvert.vertebrae.scaling import display_limits, without_strays
 
 NOTHING = SpineFindings(warnings=("No vertebral bodies were found; they need a sagittal or lateral view.",))
 
@@ -50,7 +50,7 @@ def find_vertebrae(
     Bodies with no levels are counted from `top`, if that is given. Each level is then moved `shift` down the spine. A
     body that either takes past S1 is left out.
     """
-    model, scan = model or shipped_model(), trimmed(in_own_units(finite(scan)))
+    model, scan = model or shipped_model(), trimmed(without_strays(in_own_units(finite(scan)), is_ct))
     limits = display_limits(scan, is_ct)
     found = find_in_picture(scan, limits, model) if scan.is_picture else find_in_volume(scan, limits, is_ct, model)
     return _described(found, scan, is_ct, tuple(ribs), shift, top) if found and found.scores else NOTHING
