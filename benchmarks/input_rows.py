@@ -105,6 +105,7 @@ VALUES = [
     Row("windowed to 0-1", windowed(1), refused="not in Hounsfield units", task="ribs"),
     Row("windowed to 0-255", windowed(255), refused="not in Hounsfield units", task="fractures"),
     *(Row(f"padding of {value}", nifti(padded(value))) for value in (-2000, -3024, -32768)),
+    Row("whole planes of padding", make=scans.in_a_larger_box),
     Row("unsigned values above 32767", nifti(lambda hu: padded(-2000)(hu).view(np.uint16))),
     Row("MR as DICOM, for ribs", dicom(intercept=0, Modality="MR"), scans.mr, refused="is MR", task="ribs"),
     Row("MR as NIfTI, for fractures", nifti(), scans.mr, refused="is MR", task="fractures"),
@@ -170,3 +171,4 @@ FILES = [
     Row("spaces, dots, accents and Chinese in the name", named("côte 肋骨 v1.2.NII.GZ")),
 ]
 ROWS = [*GEOMETRY, *VALUES, *DICOM, *ANATOMY, *PICTURES, *FILES]
+ON_ANY_CT = [row for row in ROWS if (row in GEOMETRY + VALUES + DICOM or row.make is scans.thick) and not row.refused]

@@ -28,10 +28,14 @@ AIR_HU, MUSCLE_HU, CONTRAST_HU, METAL_HU = -1000, 40, 1500, 3071
 
 @dataclass(frozen=True)
 class Clean:
-    """The phantoms at one resolution. Fractures are simulated only where the voxels can show them."""
+    """The phantoms at one resolution. Fractures are simulated only where the voxels can show them.
+
+    A `real` CT takes the place of the chest.
+    """
 
     spacing_mm: tuple[float, float, float]
     pixel_mm: float = FILM_PIXEL_MM
+    real: Scan | None = None
 
     def drawn(self, **anatomy: Any) -> ChestPhantom:
         return chest_phantom(seed=1, spacing_mm=self.spacing_mm, **anatomy)
@@ -42,6 +46,8 @@ class Clean:
 
     @functools.cached_property
     def ct(self) -> Scan:
+        if self.real:
+            return self.real
         if max(self.spacing_mm) > 1.5:
             return self.chest.scan
         subject, random = Subject.of(self.chest.scan, self.chest.cage), np.random.default_rng(0)
@@ -104,12 +110,18 @@ def tilted(clean: Clean) -> Scan:
     return Scan(voxels=voxels, grid=grid)
 
 
+def in_a_larger_box(clean: Clean) -> Scan:
+    before, after = np.array([[7, 20, 0], [30, 3, 5]])
+    voxels = np.pad(clean.ct.voxels, np.column_stack([before, after]), constant_values=-3024)
+    return Scan(voxels=voxels, grid=clean.ct.grid.cropped(as_box(-before, clean.ct.grid.shape + after)))
+
+
 def misheaded(axis: int) -> Make:
     return lambda clean: replace(clean.ct, grid=clean.ct.grid.mirrored(axis))
 
 
 def thick(clean: Clean) -> Scan:
-    grid = clean.ct.grid.coarsened((1, 1, 5 / clean.spacing_mm[Z]))
+    grid = clean.ct.grid.coarsened((1, 1, 5 / clean.ct.grid.spacing_mm[Z]))
     voxels = resample(clean.ct.voxels, clean.ct.grid, grid, limits=(-1024, METAL_HU))
     return Scan(voxels=voxels.round().numpy().astype(np.int16), grid=grid)
 

@@ -15,7 +15,7 @@ from scipy.spatial import KDTree
 
 import input_scans as scans
 import ribvert
-from input_rows import ROWS, Row
+from input_rows import ON_ANY_CT, ROWS, Row
 from ribvert.analysis import checked_tasks, prepared
 from ribvert.imaging.polyline import evenly
 from ribvert.imaging.reader import Source, read_scan
@@ -92,8 +92,10 @@ def outcome(row: Row, clean: scans.Clean, folder: Path) -> tuple[bool, str]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="run only the rows with one of these in their name")
-    words, phantoms, short = parser.parse_args().words or [""], scans.Clean(SPACING_MM), 0
-    for row in (one for one in ROWS if any(word in one.name for word in words)):
+    parser.add_argument("--ct", help="a real axial CT, in place of the phantom in the rows that need no known anatomy")
+    args = parser.parse_args()
+    words, phantoms, short = args.words or [""], scans.Clean(SPACING_MM, real=args.ct and read_scan(args.ct)), 0
+    for row in (one for one in (ON_ANY_CT if args.ct else ROWS) if any(word in one.name for word in words)):
         with tempfile.TemporaryDirectory() as scratch:
             is_right, text = outcome(row, phantoms, Path(scratch))
         short += not is_right

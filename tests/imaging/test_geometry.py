@@ -49,6 +49,12 @@ def test_the_upright_cover_holds_the_grid_however_it_is_stored(grid):
         np.testing.assert_allclose(other.index_to_lps, cover.index_to_lps, atol=1e-6)
 
 
+def test_a_crop_has_its_lattice_cover_at_the_same_places(grid):
+    whole, part = grid.lattice_cover(3), grid.cropped(as_box((1, 2, 1), (4, 3, 4))).lattice_cover(3)
+    assert whole.depth_mm(grid.corners()).min() > -0.01
+    np.testing.assert_allclose(mapping := part.index_to_index(whole), mapping.round(), atol=1e-9)
+
+
 def test_depth_is_the_distance_to_the_nearest_face(grid):
     normal = np.cross(grid.axes[:, 0], grid.axes[:, 1])
     inwards = normal / np.linalg.norm(normal) * np.sign(normal @ grid.axes[:, 2])

@@ -49,10 +49,10 @@ def in_all_48(scan):
 def test_the_networks_see_the_same_whichever_way_the_axes_are_stored(slant):
     scan = random_scan(slant, (11, 14, 17))
     for spacing_mm in (1.5, 6):
-        cover = scan.grid.upright_cover(spacing_mm)
+        cover = scan.grid.lattice_cover(spacing_mm)
         wanted, in_view = resample(scan.voxels, scan.grid, cover, limits=(-1024, 3071)), coverage(scan.grid, cover)
         for one in in_all_48(scan):
-            np.testing.assert_allclose(one.grid.upright_cover(spacing_mm).corners(), cover.corners(), atol=1e-6)
+            np.testing.assert_allclose(one.grid.lattice_cover(spacing_mm).corners(), cover.corners(), atol=1e-6)
             assert torch.equal(coverage(one.grid, cover), in_view)
             seen = resample(one.voxels, one.grid, cover, limits=(-1024, 3071))
             assert (seen - wanted)[in_view].abs().max() < 1

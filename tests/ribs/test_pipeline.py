@@ -82,6 +82,15 @@ def test_the_order_and_direction_of_the_stored_axes_change_nothing(chest, found)
     assert np.mean(cage.label_map.transpose(1, 2, 0)[:, ::-1, ::-1] != found.label_map) < 1e-4
 
 
+def test_planes_of_padding_change_nothing(chest, found, model):
+    voxels = np.pad(chest.scan.voxels, ((3, 8), (0, 1), (9, 0)), constant_values=-3024)
+    grid = chest.scan.grid.cropped(as_box((-3, 0, -9), np.add(chest.scan.grid.shape, (8, 1, 0))))
+    cage = find_ribs(Scan(voxels=voxels, grid=grid), model=model)
+    assert_same_ribs(cage, found, ends_mm=0.01)
+    assert cage.grid is grid
+    np.testing.assert_array_equal(cage.label_map[3:-8, :-1, 9:], found.label_map)
+
+
 @pytest.mark.parametrize(
     "change",
     [Rotation.from_euler("xz", (20, 35), degrees=True).as_matrix(), np.array([[1, 0, 0], [0, 0.97, 0], [0, 0.26, 1]])],

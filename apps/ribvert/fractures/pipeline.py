@@ -9,6 +9,7 @@ from ribvert.fractures.finding import Candidate, Fracture
 from ribvert.fractures.plan import FracturePlan
 from ribvert.fractures.search import nearest_rib
 from ribvert.fractures.sectors import sector_at
+from ribvert.imaging.padding import unpadded
 from ribvert.imaging.scan import Scan
 from ribvert.learning.inference import side_by_side
 from ribvert.learning.store import SHIPPED, read_plan
@@ -53,7 +54,7 @@ def with_near_misses(
         return ()
     if cage.spine is None:
         raise ValueError("sectors are measured from the spine, and this cage has none")
-    candidates = []
+    scan, candidates = unpadded(scan), []
     for done, found in enumerate(side_by_side(lambda rib: model.search(scan, rib, threshold), cage.ribs), start=1):
         candidates += found
         if progress:

@@ -125,6 +125,15 @@ class Grid:
         blocks = np.ceil(np.ptp(corners, axis=0) / (spacing_mm * multiple) - 1e-3)
         return Grid.upright(np.maximum(blocks, 1) * multiple, spacing_mm, corners.mean(axis=0))
 
+    def lattice_cover(self, spacing_mm: float) -> Grid:
+        """The smallest upright grid that holds this one and has its voxels' faces at multiples of the spacing.
+
+        A scan that is cropped, padded or resliced is then sampled at the same places in the patient.
+        """
+        corners = self.corners() / spacing_mm
+        low, high = np.floor(corners.min(axis=0) + 1e-3), np.ceil(corners.max(axis=0) - 1e-3)
+        return Grid.upright(high - low, spacing_mm, spacing_mm * (low + high) / 2)
+
     def cropped(self, box: Box) -> Grid:
         """The part inside `box`, whose ends may lie beyond this grid's."""
         affine = self.index_to_lps.copy()

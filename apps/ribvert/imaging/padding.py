@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ribvert.imaging.geometry import as_box
-from ribvert.imaging.hounsfield import AIR_HU, PADDING_BELOW_HU
+from ribvert.imaging.hounsfield import AIR_BELOW_HU, AIR_HU
 from ribvert.imaging.scan import Scan
 
 SAMPLES_PER_AXIS = 48
-AIR_BELOW_HU = -900
+USUAL_AIR_HU = -1000
 BLANK = 0.97  # the share of a plane that has one value
 BLANK_SPREAD = 0.004  # of the scan's range: JPEG and interpolation leave a border nearly even
 
@@ -23,13 +23,25 @@ def trimmed(scan: Scan) -> Scan:
     return replace(scan, voxels=scan.voxels[box], grid=scan.grid.cropped(box))
 
 
+def unpadded(ct: Scan) -> Scan:
+    """Without only the outer planes that are all padding, so it keeps its air. One with no others stays whole."""
+    voxels, start = ct.voxels, np.zeros(3, int)
+    for axis in np.argsort(np.abs(voxels.strides))[::-1].tolist():
+        planes = np.moveaxis(voxels, axis, 0)
+        before, after = (
+            next((at for at, plane in enumerate(own) if plane.max() > AIR_HU), 0) for own in (planes, planes[::-1])
+        )
+        voxels, start[axis] = np.moveaxis(planes[before : len(planes) - after], 0, axis), before
+    return replace(ct, voxels=voxels, grid=ct.grid.cropped(as_box(start, start + voxels.shape)))
+
+
 def _span(planes: NDArray[Any], may_have_air: bool) -> tuple[int, int]:
     first, second = (
         np.linspace(0, size - 1, min(size, SAMPLES_PER_AXIS)).round().astype(int) for size in planes.shape[1:]
     )
     values = planes[:, first[:, None], second].reshape(len(planes), -1).astype(np.float32)
     if may_have_air:
-        values[values < PADDING_BELOW_HU] = AIR_HU
+        np.maximum(values, USUAL_AIR_HU, out=values)
     low, high = values.min(), values.max()
     even = np.abs(values - np.median(values, axis=1, keepdims=True)) <= BLANK_SPREAD * (high - low)
     shown = np.flatnonzero(even.mean(axis=1) < BLANK)

@@ -9,13 +9,15 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import entr
 
-from ribvert.imaging.geometry import Grid, Y, Z, reversed_header
+from ribvert.imaging.geometry import Grid, Y, Z, as_box, reversed_header
+from ribvert.imaging.padding import unpadded
 from ribvert.imaging.polyline import evenly, length_mm
 from ribvert.imaging.scan import Scan
 from ribvert.learning.store import SHIPPED
 from ribvert.ribs.assembly import NO_RIBS, Assembly, assemble
 from ribvert.ribs.cage import Rib, RibCage
 from ribvert.ribs.counting import LONGEST_CERVICAL_MM
+from ribvert.ribs.ends import with_steady_ends
 from ribvert.ribs.joining import join
 from ribvert.ribs.masks import paint
 from ribvert.ribs.names import SIDES
@@ -46,6 +48,7 @@ def find_ribs(scan: Scan, progress: Callable[[float], None] | None = None, model
     Raises `InputError` if the anatomy lies the other way round from what the header says.
     """
     report, model = progress or (lambda _: None), model or shipped_model()
+    grid, scan = scan.grid, unpadded(scan)
     survey = model.survey(scan)
     report(0.15)
     found, cage = _trace_and_count(scan, survey, model, lambda done: report(0.15 + 0.6 * done))
@@ -53,15 +56,17 @@ def find_ribs(scan: Scan, progress: Callable[[float], None] | None = None, model
     if cage.numbering != "both" and (what := _reversal(scan, survey, cage, model)):
         raise reversed_header(what)
     report(0.85)
-    label_map = np.zeros(scan.grid.shape, np.uint8, order="F")  # takes memory only where it is painted
-    if found and cage.ribs:
-        paint(label_map, scan.grid, found, cage.ribs)
+    ribs, label_map = tuple(cage.ribs), np.zeros(grid.shape, np.uint8, order="F")  # takes memory only where painted
+    if found and ribs:
+        start = np.rint(scan.grid.index_to_index(grid)[:3, 3])
+        paint(label_map[as_box(start, start + scan.grid.shape)], scan.grid, found, cage.ribs)
+        ribs = tuple(with_steady_ends(ribs, found.points, found.rib * found.core))
     report(1.0)
     return RibCage(
-        ribs=tuple(cage.ribs),
+        ribs=ribs,
         numbering=cage.numbering,
         label_map=label_map,
-        grid=scan.grid,
+        grid=grid,
         spine=found.spine if found else None,
         entropy=float((entr(found.rib) + entr(1 - found.rib)).mean() / np.log(2)) if found and cage.ribs else 0,
         warnings=cage.warnings,
@@ -70,7 +75,7 @@ def find_ribs(scan: Scan, progress: Callable[[float], None] | None = None, model
 
 def find_rib_roots(scan: Scan, model: RibModel | None = None) -> tuple[Rib, ...]:
     """The ribs' numbered beginnings alone. They name vertebrae in half the time that whole ribs take."""
-    model = model or shipped_model()
+    model, scan = model or shipped_model(), unpadded(scan)
     _, cage = _trace_and_count(scan, model.survey(scan), model, lambda _: None, ROOTS_MM)
     # Only whole lengths tell a cervical rib from a first one.
     first_mm = max((length_mm(rib.centerline) for rib in cage.ribs if rib.number == 1), default=np.inf)

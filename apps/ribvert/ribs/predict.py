@@ -73,7 +73,7 @@ class RibModel:
     @torch.inference_mode()
     def survey(self, scan: Scan) -> Survey:
         plan = self.plan
-        grid = scan.grid.upright_cover(plan.spacings_mm[0]).grown(3 + plan.middle.context_margin)
+        grid = scan.grid.lattice_cover(plan.spacings_mm[0]).grown(3 + plan.middle.context_margin)
         seen = grid.grown(plan.coarse.margin)
         features = self.network.coarse(self._input(_seen(_averaged(scan, seen), seen, scan)[None]))
         output = _output(self.network.coarse, features)

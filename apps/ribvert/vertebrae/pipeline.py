@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ribvert.imaging.padding import trimmed
+from ribvert.imaging.padding import trimmed, unpadded
 from ribvert.imaging.picture import finite, in_own_units
 from ribvert.imaging.scan import Scan
 from ribvert.learning.store import SHIPPED
@@ -50,6 +50,7 @@ def find_vertebrae(
     Bodies with no levels are counted from `top`, if that is given. Each level is then moved `shift` down the spine. A
     body that either takes past S1 is left out.
     """
+    scan = unpadded(scan) if is_ct and not scan.is_picture else scan
     model, scan = model or shipped_model(), trimmed(without_strays(in_own_units(finite(scan)), is_ct))
     limits = display_limits(scan, is_ct)
     found = find_in_picture(scan, limits, model) if scan.is_picture else find_in_volume(scan, limits, is_ct, model)

@@ -14,7 +14,7 @@ from ribvert.imaging.separable import box_around
 from ribvert.vertebrae.column import SURE
 from ribvert.vertebrae.model import Sighting
 from ribvert.vertebrae.scaling import to_unit
-from ribvert.vertebrae.sections import SAGITTAL, padded_shape
+from ribvert.vertebrae.sections import BORDER_PX, SAGITTAL, STRIDE_PX, padded_shape
 
 STEP_MM = 4.0
 OWN_SLICES_FROM_MM = 2.5
@@ -32,14 +32,23 @@ def sagittal_stack(scan: Scan, pixel_mm: float, is_ct: bool) -> Grid:
     step = abs(grid.axes[:, across] @ normal) if own else STEP_MM
     back = unit(SAGITTAL[0] - normal * normal[Y])
     axes = np.column_stack([normal * step, np.cross(back, normal) * pixel_mm, back * pixel_mm])
-    middle = grid.corners().mean(axis=0)
-    extent = np.ptp(grid.corners() @ np.linalg.inv(axes).T, axis=0)
-    count = grid.shape[across] if own else max(round(extent[0]), 1)
-    shape = np.array([count, *padded_shape(extent[1:])])
-    stack = Grid.from_axes(shape, axes, middle - axes @ (shape - 1) / 2)
+    middle, corners = grid.corners().mean(axis=0), grid.corners() @ np.linalg.inv(axes).T
+    if is_ct and not own:
+        stack = _on_lattice(axes, corners)
+    else:
+        extent = np.ptp(corners, axis=0)
+        shape = np.array([grid.shape[across] if own else max(round(extent[0]), 1), *padded_shape(extent[1:])])
+        stack = Grid.from_axes(shape, axes, middle - axes @ (shape - 1) / 2)
     spine = stack.to_index(_skeleton_middle(scan) if is_ct else middle)[0]
-    first, last = np.clip(np.round(spine + np.array([-1, 1]) * REACH_MM / step), 0, count - 1).astype(int)
-    return stack.cropped((slice(first, last + 1), slice(0, shape[1]), slice(0, shape[2])))
+    first, last = np.clip(np.round(spine + np.array([-1, 1]) * REACH_MM / step), 0, stack.shape[0] - 1).astype(int)
+    return stack.cropped((slice(first, last + 1), slice(0, stack.shape[1]), slice(0, stack.shape[2])))
+
+
+def _on_lattice(axes: Points, corners: Points) -> Grid:
+    """The network's cells lie at fixed places in the patient, so that a crop or padding moves no landmark."""
+    cell, border = np.array([1, STRIDE_PX, STRIDE_PX]), np.array([-0.5, BORDER_PX, BORDER_PX])
+    low, high = np.floor((corners.min(axis=0) - border) / cell), np.ceil((corners.max(axis=0) + border) / cell)
+    return Grid.from_axes(np.maximum(high - low, 1) * cell, axes, axes @ (low * cell + 0.5))
 
 
 def _skeleton_middle(scan: Scan) -> Points:
