@@ -124,6 +124,17 @@ def prepared(scan: Scan, asked: tuple[str, ...] | None) -> tuple[Scan, bool, tup
     scan, is_ct, chosen = _in_units(scan, asked)
     if "vertebrae" in chosen:
         check_suitable(scan, is_ct)
+    if "fractures" in chosen and round(scan.coarsest_mm, 2) > COARSE_MM:  # every step between slices looks like a break
+        why = (
+            f"Fractures need thinner slices: these are {scan.coarsest_mm:.3g} mm apart, and the limit is {COARSE_MM:g}."
+        )
+        if asked:
+            raise InputError(why)
+        return (
+            scan.warned(f"Fractures were not sought. {why}"),
+            is_ct,
+            tuple(one for one in chosen if one != "fractures"),
+        )
     return scan, is_ct, chosen
 
 

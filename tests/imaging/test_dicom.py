@@ -16,6 +16,7 @@ from pydicom.dataset import Dataset
 from ribvert.errors import InputError
 from ribvert.imaging.dicom.files import read_pixels
 from ribvert.imaging.geometry import Grid
+from ribvert.imaging.hounsfield import as_hounsfield
 from ribvert.imaging.itk import from_itk
 from ribvert.imaging.reader import list_scans, read_scan
 
@@ -157,7 +158,6 @@ SAME = {
     "cosines that jitter": lambda slices: (
         each(slices[:12], ImageOrientationPatient=[1, 0, 0, 0, 1, 0.003]) + slices[12:]
     ),
-    "a padding value that only tissue has": lambda slices: [padded(one, None, 1064) for one in slices],
     "a series of scouts": lambda slices: (
         slices + [changed(one, SeriesInstanceUID="1.2", ImageType=["ORIGINAL", "", "LOCALIZER"]) for one in slices]
     ),
@@ -271,25 +271,18 @@ def test_each_part_of_a_split_series_says_why(tmp_path, slices, write_dicom, val
     assert [f"split where its {cause} changes" in read_scan(one).warnings[0] for _, one in found] == [True] * parts
 
 
-@pytest.mark.parametrize(
-    ("padding", "intercept", "expected"),
-    [
-        ((4095, 4095), -1024, -1024),
-        ((4050, 4095, 4000), -1024, -1024),
-        ((4095, 4095), 0, -2048),
-        ((24, 24), -1024, -1000),
-        ((0, 0), 0, 0),
-        ((63536, 63536), -1024, 62512),
-    ],
-)
-def test_padding_becomes_air_unless_it_reads_as_air(
-    tmp_path, small_ct, slices, write_dicom, padding, intercept, expected
+@pytest.mark.parametrize("intercept", [-1024, 0])
+@pytest.mark.parametrize("padding", [(4095, 4095), (4000, 3990, 4095), (0, 0), (63536, 63536), (None, 1064)])
+def test_stated_padding_becomes_air_but_not_in_the_scans_id(
+    tmp_path, small_ct, slices, write_dicom, padding, intercept
 ):
-    write_dicom([padded(one, *padding) for one in each(slices[:3], RescaleIntercept=intercept)], tmp_path)
-    voxels = small_ct.voxels[:, :, :3].astype(int) + 1024 + intercept
-    voxels[:3, :3] = expected
-    np.testing.assert_array_equal(read_scan(tmp_path).voxels, voxels)
-    np.testing.assert_array_equal(read_scan(tmp_path / "IM0").voxels[:3, :3], expected)
+    """The last value is tissue's, and lies in no corner."""
+    write_dicom([padded(one, *padding) for one in each(slices, RescaleIntercept=intercept)], tmp_path)
+    scan, wanted = read_scan(tmp_path), small_ct.voxels.clip(-1024)
+    if padding[0] is not None:
+        assert (scan.voxels[:3, :3] == padding[0] + intercept).all()
+        wanted[:3, :3] = -1024
+    np.testing.assert_array_equal(as_hounsfield(scan).voxels.clip(-1024), wanted)
 
 
 def test_subfolders_clutter_and_zips(tmp_path, small_ct, slices, write_dicom):

@@ -24,6 +24,8 @@ SAME = {
     "air at 0": lambda hu: (hu + 1024).astype(np.uint16),
     "air at 0 and padding": lambda hu: padded(hu + 1024, -2000),
     "air at 0 and unsigned padding": lambda hu: padded(hu + 1024, -2000).view(np.uint16),
+    "air at 0 and padding raised with it": lambda hu: padded(hu, -2000) + 1024,
+    "water at 32768": lambda hu: (hu.astype(np.int32) + 32768).astype(np.uint16),
     "signed read as unsigned": lambda hu: hu.view(np.uint16),
     "big-endian": lambda hu: hu.astype(">i2"),
 }
@@ -35,6 +37,7 @@ REFUSED = {
     "a soft-tissue window": lambda hu: hu.clip(-160, 240),
     "a lung window": lambda hu: hu.clip(-1350, 150),
     "a bone window": lambda hu: hu.clip(-200, 1000),
+    "far below air": lambda hu: hu - 9000,
     "a mask": lambda hu: (hu > 200).astype(np.uint8),
 }
 
@@ -49,7 +52,7 @@ def test_ct_comes_out_in_hounsfield_units(ct, case):
     scan = as_hounsfield(replace(ct, voxels=SAME[case](ct.voxels)))
     assert scan.voxels.dtype == np.int16
     np.testing.assert_array_equal(scan.voxels.clip(-1024), ct.voxels)
-    assert bool(scan.warnings) == case.startswith("air at 0")
+    assert bool(scan.warnings) == case.startswith(("air at", "water at"))
 
 
 @pytest.mark.parametrize("modality", [None, "CT"])

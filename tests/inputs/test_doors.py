@@ -9,13 +9,14 @@ import shutil
 import numpy as np
 import pytest
 
-from input_files import AIR_BELOW_HU, in_jpeg_ls
+import ribvert
+from input_files import AIR_BELOW_HU, in_jpeg_ls, radiograph
 from input_rows import PLAIN, ROWS
 from input_scans import Clean
 from ribvert.errors import InputError
 from ribvert.imaging.lattice import onto
 
-CLEAN = Clean((8, 7, 12), pixel_mm=2)
+CLEAN = Clean((6, 6, 12), pixel_mm=2)
 REFUSED = [row for row in ROWS if row.refused and not row.by_model]
 
 
@@ -81,3 +82,17 @@ def test_a_models_own_refusal_comes_through(doors, arrivals, tmp_path, monkeypat
     monkeypatch.setattr("ribvert.ribs.pipeline.find_ribs", refuse)
     for door in doors.values():
         assert_refused(door, PLAIN(CLEAN.ct, tmp_path), "ribs", "wrong way round")
+
+
+def test_fractures_are_not_sought_between_slices_that_lie_far_apart(doors, arrivals, tmp_path):
+    path = PLAIN(CLEAN.ct, tmp_path)
+    for door in doors.values():
+        assert_refused(door, path, "fractures", "these are 12 mm apart")
+    findings = ribvert.analyze(path)
+    assert (findings.tasks, findings.to_dict()["fracture_search"]) == (("ribs", "vertebrae"), None)
+    assert findings.warnings[0].startswith("Fractures were not sought.")
+
+
+def test_a_dicom_file_with_no_suffix_can_be_uploaded(doors, arrivals, tmp_path):
+    doors["upload"](radiograph()(CLEAN.film, tmp_path).rename(tmp_path / "IM0001"), "vertebrae")
+    assert share_altered(*arrivals, CLEAN.film) == 0

@@ -13,7 +13,7 @@ from typing import Any
 from ribvert.archive.client import Archive, Match, setting, text, values
 from ribvert.atomic import load_json, store_json
 from ribvert.errors import SeriesError
-from ribvert.imaging.dicom.series import MIN_SLICES
+from ribvert.imaging.dicom.order import MIN_SLICES
 from ribvert.imaging.dicom.slices import ANATOMICAL
 
 UID = r"[0-9][0-9.]{0,63}"

@@ -5,15 +5,19 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from ribvert.errors import InputError
 from ribvert.imaging.rescale import INT16
 from ribvert.imaging.scan import Scan, planes
 
 AIR_HU = -1024
-PADDING_BELOW_HU = -1500
+PADDING_BELOW_HU, AIR_BELOW_HU = -1500, -900
+CORNERS = [0, 0, -1, -1], [0, -1, 0, -1]
 WRAPPED_FROM = 30_000  # negative numbers that were stored in, or read as, 16 unsigned bits
+MIDDLE = 1 << 15  # where some collections put water, in 16 unsigned bits
 SAMPLES_PER_AXIS = 48
+FEW_VALUES = 10
 RARE = 0.002  # a share of the voxels
 
 
@@ -35,6 +39,7 @@ def as_hounsfield(scan: Scan) -> Scan:
     if scan.modality not in (None, "CT"):
         kind = {"MR": "MR", "PT": "PET"}.get(str(scan.modality), "not CT")
         raise NotHounsfieldError(f"The scan is {kind}, and ribs are found only in CT.")
+    scan = _without_bright_padding(scan)
     wrapped, offset = _storage(scan)
     if scan.voxels.dtype == np.int16 and not wrapped and not offset:
         return scan
@@ -43,9 +48,8 @@ def as_hounsfield(scan: Scan) -> Scan:
     for stored, plane in planes(scan.voxels, voxels):
         plane[:] = np.rint(_as_numbers(stored, wrapped) + offset).clip(AIR_HU, INT16.max)
     scan = replace(scan, voxels=voxels)
-    return (
-        scan.warned(f"The scan has air at 0, so {-offset} was subtracted to get Hounsfield units.") if offset else scan
-    )
+    zero = "air at 0" if offset == AIR_HU else f"water at {-offset}"
+    return scan.warned(f"The scan has {zero}, so {-offset} was subtracted to get Hounsfield units.") if offset else scan
 
 
 def is_ct_slice(picture: Scan) -> bool:
@@ -56,13 +60,28 @@ def is_ct_slice(picture: Scan) -> bool:
         return False
 
 
+def _without_bright_padding(scan: Scan) -> Scan:
+    """Only what joins a corner of its slice counts, as metal or tissue may have the value that the header names."""
+    if not scan.padding or scan.padding[1] <= AIR_BELOW_HU:
+        return scan
+    (low, high), voxels = scan.padding, scan.voxels.astype(np.result_type(scan.voxels, np.int16))
+    for plane in np.moveaxis(voxels, 2, 0):
+        if (padded := (plane > low) & (plane < high))[CORNERS].any():
+            regions = ndimage.label(padded)[0]
+            plane[padded & np.isin(regions, regions[CORNERS])] = 2 * AIR_HU
+    return replace(scan, voxels=voxels, padding=None)
+
+
 def _storage(scan: Scan) -> tuple[bool, int]:
     """Whether negative values have wrapped round, and the offset."""
     steps = tuple(slice(None, None, max(size // SAMPLES_PER_AXIS, 1)) for size in scan.voxels.shape)
     sample: NDArray[Any] = scan.voxels[steps].ravel(order="K")
-    wrapped = bool(np.mean(sample >= WRAPPED_FROM) > RARE)
-    values = _as_numbers(sample, wrapped)
-    return wrapped, _offset(values[values > PADDING_BELOW_HU], stated_ct=scan.modality == "CT")
+    shift = -MIDDLE if _share(sample, MIDDLE - 1100, MIDDLE - 1) > 0.1 else 0
+    wrapped = bool(not shift and np.mean(sample >= WRAPPED_FROM) > RARE)
+    values = _as_numbers(sample, wrapped) + shift
+    if values.max() <= PADDING_BELOW_HU and len(np.unique(values)) > FEW_VALUES:
+        raise NotHounsfieldError("The values all lie far below air, so the scan is not in Hounsfield units.")
+    return wrapped, shift + _offset(values[values > PADDING_BELOW_HU], stated_ct=scan.modality == "CT")
 
 
 def _as_numbers(stored: NDArray[Any], wrapped: bool) -> NDArray[np.float32]:
@@ -92,6 +111,9 @@ def _offset(values: NDArray[np.float32], stated_ct: bool) -> int:
             "not in Hounsfield units.",
             windowed=True,
         )
+    is_floor = air > RARE and not _share(values, low + 1, -100)
+    if is_floor and _share(values, 800, 1200) > 0.1 and _has_air_at_zero(values[values > low], stated_ct):
+        return AIR_HU  # what looks like air is padding, raised with the rest
     if air > RARE:
         # A tight field can be mostly bone and contrast. MR that is scaled to start at -1000 has no gap below fat.
         gap = _share(values, -175, 125) > max(3 * _share(values, -600, -300), 0.14 * _share(values, -500, np.inf))
@@ -99,12 +121,16 @@ def _offset(values: NDArray[np.float32], stated_ct: bool) -> int:
             return 0
     elif _share(values, -200, -40) > 0.03 and _soft_share(values) > 0.5:  # cropped to the inside of the body
         return 0
-    elif _soft_share(values + AIR_HU) > 0.5 and (stated_ct or _has_water_peak(values + AIR_HU)):
+    elif _has_air_at_zero(values, stated_ct):
         return AIR_HU
     raise NotHounsfieldError(
         f"The values ({low:.0f} to {high:.0f}) show no air at -1000 with soft tissue near 0, so the scan is MR "
         "or otherwise not in Hounsfield units."
     )
+
+
+def _has_air_at_zero(values: NDArray[np.float32], stated_ct: bool) -> bool:
+    return _soft_share(values + AIR_HU) > 0.5 and (stated_ct or _has_water_peak(values + AIR_HU))
 
 
 def _share(values: NDArray[np.float32], low: float, high: float) -> float:

@@ -32,6 +32,7 @@ class Scan:
     modality: str | None = None  # DICOM's code, where the source states one
     units: Literal["mm", "px"] = "mm"  # with "px", the grid places the pixels for a viewer but measures nothing
     view: str | None = None  # a radiograph's ViewPosition, where that is a standard code
+    padding: tuple[float, float] | None = None  # the range of values that a CT's header marks as outside its field
     slice_gap_mm: float = 0  # if slices were interpolated, how far apart they lay in the scan's coarsest part
     warnings: tuple[str, ...] = ()
 

@@ -24,7 +24,7 @@ from ribvert.formats.dicom import codes
 from ribvert.formats.dicom.instance import UTF_8, item, new_instance, person_name, reference
 from ribvert.formats.dicom.segments import Described
 from ribvert.formats.dicom.sources import Image, Sources
-from ribvert.imaging.dicom.volume import EVEN_STEPS
+from ribvert.imaging.dicom.order import EVEN_STEPS
 from ribvert.imaging.geometry import Grid
 
 Frame = tuple[int, int]  # a segment's number and a source image's index

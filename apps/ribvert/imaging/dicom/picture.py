@@ -13,7 +13,6 @@ from ribvert.errors import InputError
 from ribvert.imaging.colour import grey
 from ribvert.imaging.dicom.containers import File
 from ribvert.imaging.dicom.files import DAMAGE, read_header, read_pixels
-from ribvert.imaging.dicom.padding import without_padding
 from ribvert.imaging.dicom.slices import ANATOMICAL, Origin, Slice, numbers, origin_of, placed_slices
 from ribvert.imaging.geometry import Grid, slice_axes
 from ribvert.imaging.picture import head_up
@@ -79,7 +78,7 @@ def _read(picture: Picture, header: Dataset) -> Scan:
     spacing, warnings = (place.axes, []) if picture.kind == Kind.SLICE else _spacing(header)
     view = str(header.get("ViewPosition") or "").strip().upper()
     return Scan(
-        voxels=without_padding(rescaled(_brightness(picture.file, header).T, place.slope, place.intercept), [place]),
+        voxels=rescaled(_brightness(picture.file, header).T, place.slope, place.intercept),
         grid=Grid.from_axes(shape, place.axes, place.position),
         modality=header.get("Modality") or None,
         units="px" if spacing is None else "mm",

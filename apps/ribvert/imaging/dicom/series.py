@@ -13,8 +13,7 @@ from ribvert.imaging.dicom.census import worth_parsing
 from ribvert.imaging.dicom.containers import File, files_in
 from ribvert.imaging.dicom.files import DAMAGE, read_header
 from ribvert.imaging.dicom.loose import UNJOINED, Run, has_unjoined, joined, loose_slices
-from ribvert.imaging.dicom.order import MIN_SLICES as MIN_SLICES
-from ribvert.imaging.dicom.order import count_positions
+from ribvert.imaging.dicom.order import MIN_SLICES, count_positions
 from ribvert.imaging.dicom.parsing import OverlongError, frames_excess
 from ribvert.imaging.dicom.picture import Kind, Picture, picture_kind
 from ribvert.imaging.dicom.slices import ANATOMICAL, Contrast, Key, Slice, may_be_scan, placed_slices

@@ -49,6 +49,14 @@ class Slice:
     origin: Origin = Origin.ACQUIRED
     padding: tuple[int, int] | None = None  # the range of stored values outside a CT's field of view
 
+    @property
+    def rescaled_padding(self) -> tuple[float, float] | None:
+        """With half a step to spare at each end."""
+        if self.padding is None:
+            return None
+        low, high = sorted(value * self.slope + self.intercept for value in self.padding)
+        return low - abs(self.slope) / 2, high + abs(self.slope) / 2
+
 
 def may_be_scan(header: Dataset) -> bool:
     return header.get("Modality") not in NOT_SCANS and header.get("SamplesPerPixel") == 1

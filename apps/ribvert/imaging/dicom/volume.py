@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 from ribvert.errors import InputError
 from ribvert.imaging.dicom.containers import File
 from ribvert.imaging.dicom.files import read_pixels
-from ribvert.imaging.dicom.order import EVEN_STEPS as EVEN_STEPS
-from ribvert.imaging.dicom.order import FAIR_PART, MIN_SLICES, in_order
-from ribvert.imaging.dicom.padding import without_padding
+from ribvert.imaging.dicom.order import EVEN_STEPS, FAIR_PART, MIN_SLICES, in_order
 from ribvert.imaging.dicom.series import Series
 from ribvert.imaging.dicom.slices import Slice
 from ribvert.imaging.geometry import Grid
@@ -45,8 +43,9 @@ def read_series(series: Series) -> Scan:
         )
 
     voxels = rescaled(stored, [one.slope for one in kept], [one.intercept for one in kept])
-    voxels = without_padding(voxels, kept)
-    scan = Scan(voxels=voxels, grid=grid, modality=series.modality, warnings=series.warnings)
+    scan = Scan(
+        voxels=voxels, grid=grid, modality=series.modality, padding=kept[0].rescaled_padding, warnings=series.warnings
+    )
     if clashes:
         scan = scan.warned(f"{clashes} slice positions have two different images, and one of each was used.")
     if even:

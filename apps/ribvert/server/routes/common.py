@@ -17,6 +17,7 @@ from fastapi.routing import APIRoute
 from monailabel.config import settings
 from monailabel.endpoints.user.auth import RBAC
 from monailabel.interfaces.utils.app import app_instance
+from pydicom.misc import is_dicom
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -145,8 +146,10 @@ def known_task(name: str, kind: str = "task") -> str:
 def receive(upload: UploadFile, folder: Path, known: tuple[str, ...] = UPLOADS, any_name: bool = False) -> Path:
     """`any_name` suits DICOM files, and labels, which are kept even if they are refused."""
     extension = extension_of(upload.filename or "", known)
-    if not extension and not any_name:
-        raise InputError(f"An uploaded file's name must end in one of {', '.join(known)}.")
     with (path := folder / f"upload{extension}").open("wb") as file:
         shutil.copyfileobj(upload.file, file)
-    return path
+    if extension or any_name:
+        return path
+    if not is_dicom(path):  # archives export it with no suffix
+        raise InputError(f"An uploaded file's name must end in one of {', '.join(known)}.")
+    return path.rename(path.with_suffix(".dcm"))

@@ -28,7 +28,8 @@ def listing(app: FreshApp, output: Literal["stats", "all", "train"] = "stats") -
 @router.put("/datastore/image", dependencies=AS_ANNOTATOR)
 def add_image(app: App, request: Request, file: UploadFile, params: Params, scratch: Scratch, image: str = "") -> Any:
     upload, who = receive(file, scratch), annotator(request, params)
-    image = image or Path(str(file.filename)).name[: -len(extension_of(upload.name, UPLOADS))]
+    sent_as = Path(str(file.filename)).name
+    image = image or sent_as[: -len(extension_of(sent_as, UPLOADS)) or None]
     stored_as = app.folder.scans.add(image, upload, rename="client_id" in params or params.get("rename") is True)
     app.worklist.uploaded(who, image if "client_id" in params else stored_as, stored_as)
     app.worker.wake()
