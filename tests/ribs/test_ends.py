@@ -20,8 +20,8 @@ def ends(traced_mm, places, strengths):
 
 def test_it_matters_little_how_far_a_trace_followed_a_faint_tail():
     tail = (-2, 100, 103, 115), (1, 1, 0.1, 0.05)
-    assert ends(103, *tail) == pytest.approx(ends(115, *tail), abs=0.6)
-    assert ends(115, *tail) == pytest.approx((0, 101), abs=1.5)
+    assert ends(103, *tail) == pytest.approx(ends(115, *tail), abs=1)
+    assert ends(115, *tail) == pytest.approx((0, 103), abs=1)
 
 
 def test_a_gap_near_the_end_does_not_shorten_the_rib():

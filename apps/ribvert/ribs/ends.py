@@ -14,8 +14,8 @@ from ribvert.ribs.cage import Rib
 
 BEYOND_MM = 8  # looked at past each end of the trace
 ACROSS_MM, ALONG_MM = 3.0, 2.0  # spreads, within which voxels count towards a point
-FULL = 0.7  # of a rib's median strength
-ROUND_TIP_MM = 3.0  # by which the ridge outruns the centreline
+FULL = 0.3  # of a rib's median strength; thick slices can halve that of a real end
+ROUND_TIP_MM = 3.7  # by which the ridge outruns the centreline
 SHORTEST_MM = 3.0
 
 

@@ -59,9 +59,10 @@ def find_in_volume(scan: Scan, limits: tuple[float, float], is_ct: bool, model: 
         # Near the side of a slab there is little to compare, and a plane can swing out of it.
         astray = scan.grid.depth_mm(own).min(axis=1) < np.minimum(scan.grid.depth_mm(rough).min(axis=1), 0)
         own[astray] = rough[astray]
-        outside = np.abs((centre(own) - centre(planes)) @ normal) > IN_SLICE_MM
-        oblique = np.linalg.norm(axes(own) @ normal, axis=-1) > np.sin(np.radians(IN_SLICE_DEGREES))
-        planes[outside | oblique] = own[outside | oblique]
+        outside = np.abs((centre(own) - centre(planes)) @ normal) / IN_SLICE_MM
+        oblique = np.linalg.norm(axes(own) @ normal, axis=-1) / np.sin(np.radians(IN_SLICE_DEGREES))
+        # By degrees, or a body at the limit would jump with the least change in the scan.
+        planes += (own - planes) * np.clip(np.maximum(outside, oblique) - 1, 0, 1)[:, None, None]
     chosen_slice = stack.cropped(as_box((chosen, 0, 0), (chosen + 1, *stack.shape[1:])))
     found = measure(column, planes, blocks, model, TAKES)
     landmarks = np.array([on_cortex(body, scan) for body in found.landmarks]) if is_ct else found.landmarks

@@ -15,6 +15,7 @@ from ribvert.vertebrae.sections import Block
 BACK, DOWN = np.linspace(-0.45, 1.25, 16), np.linspace(-0.6, 0.6, 9)
 STEP, HALF_STEPS, SHIFT_STEPS = 0.06, 13, 6
 TURNS_DEGREES = (-24, -12, 0, 12, 24)
+NUDGES = np.array(list(itertools.product((-1, 0, 1), repeat=3))) * (0.03, 0.03, STEP / 2)  # radians, and depths
 # What a first guess is worth, as the cost of a shift of one depth and of a turn of one radian, each squared.
 SHIFT_COST, TURN_COST = 0.8, 0.35
 AS_GOOD = 0.03  # a cost this much above the least has 1/e of its weight
@@ -24,22 +25,28 @@ def on_own_plane(landmarks: Points, block: Block) -> Points:
     """The same rough landmarks, moved as one onto the plane."""
     middle, size, (back, down) = centre(landmarks), float(depth(landmarks)), axes(landmarks)
     frame = np.array([np.cross(back, down), back, down])
-    sideways = np.arange(-HALF_STEPS - SHIFT_STEPS, HALF_STEPS + SHIFT_STEPS + 1) * STEP
-    local = torch.cartesian_prod(*(torch.from_numpy(along * size).float() for along in (sideways, BACK, DOWN)))
-    shifts = np.arange(-SHIFT_STEPS, SHIFT_STEPS + 1) * STEP
 
-    best = np.zeros(2)
-    for offsets in (TURNS_DEGREES, (-6, 0, 6), (-2.5, 0, 2.5)):
-        turns = best + np.radians(list(itertools.product(offsets, repeat=2)))
-        frames = _turned(frame, turns)
-        values = block.at(local @ torch.from_numpy(frames).float() + torch.from_numpy(middle).float())
-        costs = _asymmetry(values.view(len(turns), len(sideways), -1))
-        costs += SHIFT_COST * shifts**2 + TURN_COST * (turns**2).sum(axis=1, keepdims=True)
-        # A mean of the good planes, as the best one alone would jump with the least change in the scan.
+    def mean_of_the_good(planes: NDArray[np.float64], steps: int) -> NDArray[np.float64]:
+        """Each plane is two turns and a shift, and is also tried `steps` to either side."""
+        sideways = np.arange(-HALF_STEPS - steps, HALF_STEPS + steps + 1) * STEP
+        local = torch.cartesian_prod(*(torch.from_numpy(along * size).float() for along in (sideways, BACK, DOWN)))
+        frames = _turned(frame, planes[:, :2])
+        middles = middle + size * planes[:, 2:] * frames[:, 0]
+        values = block.at(local @ torch.from_numpy(frames).float() + torch.from_numpy(middles[:, None]).float())
+        tried = planes[:, None] + np.arange(-steps, steps + 1)[:, None] * (0, 0, STEP)
+        costs = _asymmetry(values.view(len(planes), len(sideways), -1)) + tried**2 @ (TURN_COST, TURN_COST, SHIFT_COST)
+        # The best one alone would jump with the least change in the scan.
         near = np.exp((costs.min() - costs) / AS_GOOD)
-        best = np.average(turns, axis=0, weights=near.sum(axis=1))
-    shift = np.average(shifts, weights=near.sum(axis=0)) * size
-    return np.asarray(middle + ((landmarks - middle) @ frame.T + (shift, 0, 0)) @ _turned(frame, best[None])[0])
+        return np.asarray(np.average(tried.reshape(-1, 3), axis=0, weights=near.ravel()))
+
+    best = np.zeros(3)
+    for offsets in (TURNS_DEGREES, (-6, 0, 6), (-2.5, 0, 2.5)):
+        turns = np.radians(list(itertools.product(offsets, offsets, [0])))
+        best = mean_of_the_good(best * (1, 1, 0) + turns, SHIFT_STEPS)
+    for _ in range(2):  # a sharp cortex holds the mean to the planes that were tried
+        best = mean_of_the_good(best + NUDGES, 0)
+    shifted = (landmarks - middle) @ frame.T + (best[2] * size, 0, 0)
+    return np.asarray(middle + shifted @ _turned(frame, best[None, :2])[0])
 
 
 def _turned(frame: Points, turns: NDArray[np.float64]) -> Points:
