@@ -124,17 +124,11 @@ def prepared(scan: Scan, asked: tuple[str, ...] | None) -> tuple[Scan, bool, tup
     scan, is_ct, chosen = _in_units(scan, asked)
     if "vertebrae" in chosen:
         check_suitable(scan, is_ct)
-    if "fractures" in chosen and round(scan.coarsest_mm, 2) > COARSE_MM:  # every step between slices looks like a break
-        why = (
-            f"Fractures need thinner slices: these are {scan.coarsest_mm:.3g} mm apart, and the limit is {COARSE_MM:g}."
-        )
+    if "fractures" in chosen and round(apart := scan.coarsest_mm, 2) > COARSE_MM:  # each step would look like a break
+        why = f"Fractures need thinner slices: these are {apart:.3g} mm apart, and the limit is {COARSE_MM:g}."
         if asked:
             raise InputError(why)
-        return (
-            scan.warned(f"Fractures were not sought. {why}"),
-            is_ct,
-            tuple(one for one in chosen if one != "fractures"),
-        )
+        scan, chosen = scan.warned(f"Fractures were not sought. {why}"), ("ribs", "vertebrae")
     return scan, is_ct, chosen
 
 

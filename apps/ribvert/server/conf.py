@@ -23,10 +23,12 @@ def checked_conf(given: Mapping[str, str]) -> Conf:
     """A mistyped key is refused, as it could leave unreviewed labels to train."""
     if unknown := [key for key in given if key not in KEYS + HABITS]:
         raise InputError(f"--conf has no setting {unknown[0]!r}; choose from: {', '.join(KEYS)}.")
+    if given.get("login", "outside") != "outside":
+        raise InputError("--conf login can only be outside; for a login of ribvert's own, run `ribvert users add`.")
     return Conf(
         approved_only=_switch(given, "approved_only"),
         work_ahead=_switch(given, "work_ahead") is not False,
-        has_outside_login=given.get("login") == "outside",
+        has_outside_login="login" in given,
         folder=given.get("folder"),
         hosts=given.get("hosts", "").replace(",", " ").split(),
     )

@@ -32,9 +32,8 @@ def infer(
     task, who = app.models.get(model), annotator(request, params)
     if task is None:
         raise NotFoundError(f"The model must be one of {', '.join(app.models)}, got {model!r}.")
-    if "json" in request.headers.get("content-type", "") and int(request.headers.get("content-length", 0)) > len(
-        "null"
-    ):
+    is_json = request.headers.get("content-type", "").startswith("application/json")
+    if is_json and int(request.headers.get("content-length", 0)) > len("null"):
         raise InputError("A JSON body is not read: send the parameters as the form field `params`.")
     job = {key: params[key] for key in ("result_extension", *task.config()) if key in params}
     # A program may send a model's `config` back as it came, and the first of each list is the default.
