@@ -1,4 +1,4 @@
-"""Fuzzes a parser of what clients send, for a time: `python benchmarks/fuzz.py markups --seconds 600`.
+"""Fuzzes a parser of what users send, for a time: `python benchmarks/fuzz.py markups --seconds 600`.
 
 Anything but a result or an `InputError` is a crash, and over five seconds is a hang. The tests run a few cases.
 """
@@ -19,10 +19,12 @@ from typing import Any
 import numpy as np
 
 from phantoms import spine_phantom
+from ribvert.cohort.gather import PATH_COLUMN
 from ribvert.errors import InputError
 from ribvert.formats.label_map import write_label_map
 from ribvert.formats.markups import write_bodies, write_boxes
 from ribvert.formats.rois import Roi
+from ribvert.formats.tables import read_table
 from ribvert.review.corrections import with_labels
 from ribvert.review.description import described
 from ribvert.review.reading import Reading
@@ -44,7 +46,7 @@ WORDS = [
 ]
 WORDS += ["um", "ROI", "Fiducial", "L1 AS", "L1_anterior_superior", "background", "", " ", "\ud800", "\0", "²", "٣"]
 ODD = [None, True, 0, -1, 1e-320, 999_999.0, 1e308, 10**400, float("nan"), float("inf"), [], {}, [0, 0, 0], "x" * 5000]
-Case = Callable[[random.Random], Submission]
+Case = Callable[[random.Random], Submission | Path]
 
 
 class Target:
@@ -84,16 +86,24 @@ class Target:
         (file := self.folder / "sent.nrrd").write_bytes(header + b"\n\n" + self.voxels)
         return Submission(scan="scan", file=file, by="", label_info=table)
 
+    def sheets(self, draw: random.Random) -> Path:
+        """A cohort's list, as CSV."""
+        rows = spoilt([["Our cohort"], ["ID", "path", "note"], ["007", "é/a.nii", '"a, b"'], ["8", "b.nii", ""]], draw)
+        separator, end = draw.choice(",;\t|"), draw.choice(["\n", "\r\n", "\r"])
+        text = end.join(separator.join(map(str, row if isinstance(row, list) else [row])) for row in rows)
+        for at in draw.choices(range(len(text) + 1), k=draw.randint(0, 2)):
+            text = text[:at] + draw.choice(['"', "'", separator, end]) + text[at:]
+        encoding = draw.choice(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+        (file := self.folder / "list.csv").write_bytes(garbled(text.encode(encoding, "replace"), draw))
+        return file
+
     def run(self, case: Case, seeds: Iterable[int]) -> Counter[str]:
-        """What is understood must also open on the reader's page."""
         outcomes: Counter[str] = Counter()
         for seed in seeds:
             start, sent = time.process_time(), case(random.Random(seed))
             try:
                 with warnings.catch_warnings(action="ignore"):
-                    files = {one.tag: one.file for one in understand(self.studies, sent, self.scan, self.folder)}
-                    reading = Reading(grid=self.scan.grid, tasks=tuple(files))
-                    json.dumps(described(with_labels(reading, files, self.scan.grid)[0]), allow_nan=False)
+                    read_table(sent, [PATH_COLUMN], ["id"]) if isinstance(sent, Path) else self._open(sent)
                 outcomes["read"] += 1
             except InputError:
                 outcomes["refused"] += 1
@@ -102,6 +112,12 @@ class Target:
                 raise
             outcomes["hung"] += time.process_time() - start > HANG_S
         return outcomes
+
+    def _open(self, sent: Submission) -> None:
+        """What is understood must also open on the reader's page."""
+        files = {one.tag: one.file for one in understand(self.studies, sent, self.scan, self.folder)}
+        reading = Reading(grid=self.scan.grid, tasks=tuple(files))
+        json.dumps(described(with_labels(reading, files, self.scan.grid)[0]), allow_nan=False)
 
 
 def spoilt(content: Any, draw: random.Random) -> Any:
@@ -142,7 +158,7 @@ def garbled(text: bytes, draw: random.Random) -> bytes:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parser", choices=("markups", "tables"))
+    parser.add_argument("parser", choices=("markups", "tables", "sheets"))
     parser.add_argument("--seconds", type=float, default=600, help="of the processor's time")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()

@@ -5,7 +5,7 @@ import pytest
 from fuzz import Target
 
 
-@pytest.mark.parametrize("parser", ["markups", "tables"])
+@pytest.mark.parametrize("parser", ["markups", "tables", "sheets"])
 def test_spoilt_labels_are_read_or_refused(parser, tmp_path):
     target = Target(tmp_path)
     outcomes = target.run(getattr(target, parser), range(150))
