@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
+lazy from scipy import ndimage
 
 from ribvert.errors import InputError
 from ribvert.imaging.rescale import INT16
